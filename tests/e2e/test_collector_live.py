@@ -1,5 +1,8 @@
 """--probe auto. Each program runs until its recording holds what the test waits for."""
 
+import fcntl
+import os
+
 from fake_cuda import needs_fake_cuda, record, record_until
 
 pytestmark = needs_fake_cuda
@@ -95,6 +98,28 @@ def test_denied_counters_are_reported_once(gpuwhy, monkeypatch):
     assert rec.column("SELECT code FROM notices") == ["counters-denied"]
     assert "NVreg_RestrictProfilingToAdminUsers" in rec.notices["counters-denied"]
     assert rec.methods == [("k", "static")]
+
+
+def test_busy_counters_leave_the_timeline_whole(gpuwhy, monkeypatch):
+    monkeypatch.setenv("FAKE_COUNTERS", "busy")
+    rec = probe(gpuwhy, lambda rec: "counters-busy" in rec.notices, launches("k us=3000") + "sync")
+    assert rec.column("SELECT code FROM notices") == ["counters-busy"]
+
+
+def test_counters_are_left_to_the_recorded_process_that_has_them(gpuwhy, tmp_path, monkeypatch):
+    monkeypatch.setenv("TMPDIR", str(tmp_path))
+    with open(tmp_path / f"gpuwhy-{os.geteuid()}.lock", "w") as lock:
+        fcntl.lockf(lock, fcntl.LOCK_EX)
+        step = launches("k us=3000") + "sync"
+        rec = probe(gpuwhy, lambda rec: "counters-busy" in rec.notices, step)
+    assert rec.measured(INSTRUCTIONS) == []
+    assert rec.rows("SELECT * FROM stalls") == []
+
+
+def test_a_graph_may_wait_for_a_later_launch(gpuwhy):
+    before = f"stream a; graph g {{ {launches('waiter us=10 waits=flag')} }}; stream b; set flag"
+    rec = probe(gpuwhy, counted(1), launches("k us=3000") + "sync", before=before)
+    assert rec.measured(INSTRUCTIONS) == [("k", 1056, 84480)]
 
 
 def test_probes_stop_when_their_time_is_spent(gpuwhy):

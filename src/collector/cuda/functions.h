@@ -40,6 +40,7 @@
   F(cuptiGetCubinCrc) \
   F(cuptiDeviceGetChipName) \
   F(cuptiProfilerInitialize) \
+  F(cuptiProfilerGetCounterAvailability) \
   F(cuptiProfilerHostInitialize) \
   F(cuptiProfilerHostDeinitialize) \
   F(cuptiProfilerHostGetBaseMetrics) \

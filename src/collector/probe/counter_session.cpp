@@ -1,9 +1,11 @@
 #include "collector/probe/counter_session.h"
 
+#include "collector/probe/counter_claim.h"
+
 namespace gpuwhy::collector {
 
 CounterSession::CounterSession(CUcontext context, MetricConfig& config, std::size_t kernels)
-    : context_(context), config_(config) {
+    : context_(context), config_(config), claim_(claim_counters(context)) {
   make_image(kernels);
   call(cupti.cuptiProfilerBeginSession,
        CUPTI_PARAMS(CUpti_Profiler_BeginSession_Params, .ctx = context,

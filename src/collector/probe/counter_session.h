@@ -32,6 +32,7 @@ class CounterSession {
 
   CUcontext context_;
   MetricConfig& config_;
+  Cleanup claim_;
   std::vector<std::uint8_t> image_, scratch_;
   std::size_t passes_made_ = 0;
   bool in_pass_ = false;

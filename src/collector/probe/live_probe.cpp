@@ -39,6 +39,7 @@ void LiveProbe::tick() {
     if (!waits_for_range && stalled_ns() > 8 * plan_.cycle_ns + 2 * kSecond) leave(nullptr);
     return;
   }
+  if (!primer_.finish(kMillisecond)) return;
   const auto steady = tools_.census.steady_work(kLeastSteadyNs);
   if (!steady || over_budget() || !tools_.any_works() || !tools_.recorder.windows().is_open())
     return;
@@ -114,6 +115,7 @@ bool LiveProbe::before_launch(const Launch& launch) {
 }
 
 bool LiveProbe::before_graph_launch(CUcontext context, CUgraphExec graph) {
+  if (phase_ == Phase::kWatching) return primer_.before_launch(context, graph);
   if (!tools_.in_scope()) return false;
   advance();
   if (phase_ != Phase::kSampling || !plan_.has_graph_kernels) return false;
@@ -178,6 +180,7 @@ bool LiveProbe::count_instructions(Target& target) {
 }
 
 void LiveProbe::after_launch(bool succeeded) {
+  if (phase_ == Phase::kWatching) return primer_.after_launch();
   if (phase_ == Phase::kSampling) {
     after_sampling(succeeded);
   } else {
@@ -304,6 +307,7 @@ void LiveProbe::end_round() {
 }
 
 void LiveProbe::leave(CUcontext context) {
+  primer_.leave(context);
   if (phase_ == Phase::kWatching || (context != nullptr && context != context_)) return;
   if (context_ == nullptr) return end_round();
   const bool idle = tools_.stream_captures == 0 && tools_.quiesce(context_, 100 * kMillisecond);

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "collector/probe/counter_session.h"
+#include "collector/probe/graph_primer.h"
 #include "collector/probe/instruction_counter.h"
 #include "collector/probe/probe_plan.h"
 #include "collector/probe/probe_tools.h"
@@ -24,6 +25,7 @@ class LiveProbe final : public ProbeStrategy {
   explicit LiveProbe(ProbeTools& tools) : tools_(tools) {}
 
   bool active() const override { return phase_ != Phase::kWatching; }
+  bool watches_graphs() const override { return active() || primer_.active(); }
   bool before_launch(const Launch& launch) override;
   bool before_graph_launch(CUcontext context, CUgraphExec graph) override;
   void after_launch(bool succeeded) override;
@@ -61,6 +63,7 @@ class LiveProbe final : public ProbeStrategy {
   Nanos stalled_ns() const { return monotonic_ns() - progress_ns_; }
 
   ProbeTools& tools_;
+  GraphPrimer primer_{tools_};
   Nanos spent_ns_ = 0;
   std::unordered_set<KernelKey> tried_;
   std::uint64_t matches_ = 0;

@@ -41,7 +41,9 @@ void ProbeTools::fail(Instrument instrument, const CudaError& error) {
   constexpr const char* kNames[] = {"Stall sampling", "Reading the GPU's counters",
                                     "Counting instructions", "Replaying kernels"};
   broken_.insert(instrument);
-  if (error.result() == CUPTI_ERROR_INSUFFICIENT_PRIVILEGES) {
+  if (error.result() == CUPTI_ERROR_HARDWARE_BUSY)
+    broken_.insert({Instrument::kStallSampling, Instrument::kCounters});
+  if (is_denial(error)) {
     broken_.insert(
         {Instrument::kStallSampling, Instrument::kCounters, Instrument::kInstructionCounts});
   }

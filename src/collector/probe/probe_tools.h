@@ -93,8 +93,9 @@ class ProbeStrategy {
  public:
   virtual ~ProbeStrategy() = default;
 
-  // Whether the launch callbacks are needed now.
+  // Whether the launch callbacks are needed now, and whether those of graphs are.
   virtual bool active() const = 0;
+  virtual bool watches_graphs() const { return active(); }
 
   virtual bool before_launch(const Launch& launch) = 0;
   virtual bool before_graph_launch(CUcontext context, CUgraphExec graph) = 0;

@@ -14,10 +14,12 @@ namespace {
 thread_local bool holds_lock = false;
 thread_local std::uint64_t call_epoch = 0;
 
-bool gives_work(std::string_view name) {
+bool launches_graph(std::string_view name) { return classify_call(name) == CallKind::kGraphLaunch; }
+
+bool gives_other_work(std::string_view name) {
   using enum CallKind;
   const CallKind kind = classify_call(name);
-  return kind == kLaunch || kind == kGraphLaunch || kind == kCopy || kind == kMemset;
+  return kind == kLaunch || kind == kCopy || kind == kMemset;
 }
 
 bool ends_context(std::string_view name) {
@@ -76,13 +78,15 @@ void Prober::watch_resources(Subscription& subscription) {
 }
 
 void Prober::watch_calls(Subscription& subscription) {
-  work_calls_ = &subscription.on_calls(gives_work, [this](auto id, const auto& call) {
+  const auto on_work = [this](auto id, const CUpti_CallbackData& call) {
     if (call.callbackSite == CUPTI_API_ENTER) {
       before_work(id, call);
     } else {
       after_work(call);
     }
-  });
+  };
+  work_calls_ = &subscription.on_calls(gives_other_work, on_work);
+  graph_calls_ = &subscription.on_calls(launches_graph, on_work);
   subscription
       .on_calls(is_capture_edge, [this](auto, const auto& call) { on_stream_capture(call); })
       .enable(true);
@@ -108,14 +112,14 @@ void Prober::before_work(std::uint32_t id, const CUpti_CallbackData& call) {
   if (holds_lock || tools_.recorder.exited()) return;
   std::unique_lock lock(mutex_);
   bool probed = false;
-  if (!strategy_->active()) {
-    // It ended while this thread waited for the lock.
-  } else if (const auto launch = launch_of(id, call)) {
-    probed = strategy_->before_launch(*launch);
-  } else if (id == CUPTI_DRIVER_TRACE_CBID_cuGraphLaunch ||
-             id == CUPTI_DRIVER_TRACE_CBID_cuGraphLaunch_ptsz) {
+  // The strategy may have ended while this thread waited for the lock.
+  if (id == CUPTI_DRIVER_TRACE_CBID_cuGraphLaunch ||
+      id == CUPTI_DRIVER_TRACE_CBID_cuGraphLaunch_ptsz) {
     const auto& params = *static_cast<const cuGraphLaunch_params*>(call.functionParams);
-    probed = strategy_->before_graph_launch(call.context, params.hGraph);
+    probed =
+        strategy_->watches_graphs() && strategy_->before_graph_launch(call.context, params.hGraph);
+  } else if (const auto launch = strategy_->active() ? launch_of(id, call) : std::nullopt) {
+    probed = strategy_->before_launch(*launch);
   }
   if (probed) {
     holds_lock = true;
@@ -158,11 +162,13 @@ void Prober::on_stream_capture(const CUpti_CallbackData& call) {
 
 // A call that is under way at a switch gets only one of its two callbacks, so counting starts anew.
 void Prober::update_callbacks() {
-  const bool wanted = strategy_->active() && !tools_.recorder.stopped();
+  const bool records = !tools_.recorder.stopped();
+  const std::pair wanted{records && strategy_->active(), records && strategy_->watches_graphs()};
   if (std::exchange(callbacks_on_, wanted) == wanted) return;
   ++epoch_;
   tools_.calls_in_flight = 0;
-  work_calls_->enable(wanted);
+  work_calls_->enable(wanted.first);
+  graph_calls_->enable(wanted.second);
 }
 
 void Prober::collect(Occasion occasion) {

@@ -2,6 +2,7 @@
 
 #include <memory>
 #include <mutex>
+#include <utility>
 
 #include "collector/cuda/subscription.h"
 #include "collector/probe/probe_tools.h"
@@ -36,7 +37,8 @@ class Prober final : public Source {
   std::unique_ptr<ProbeStrategy> strategy_;
   std::timed_mutex mutex_;
   const Subscription::CallGroup* work_calls_ = nullptr;
-  bool callbacks_on_ = false;
+  const Subscription::CallGroup* graph_calls_ = nullptr;
+  std::pair<bool, bool> callbacks_on_;    // For those two.
   std::atomic<std::uint64_t> epoch_ = 0;  // Rises each time that the callbacks are switched.
 };
 

@@ -6,6 +6,8 @@
 #include <span>
 #include <string_view>
 
+#include "collector/probe/counter_claim.h"
+
 namespace gpuwhy::collector {
 namespace {
 
@@ -38,8 +40,8 @@ void StallSampler::Buffer::allocate(std::size_t reasons) {
   data.pPcData = instructions.data();
 }
 
-StallSampler::StallSampler(CUcontext context, Nanos longest_launch_ns) : context_(context) {
-  load_counter_libraries();
+StallSampler::StallSampler(CUcontext context, Nanos longest_launch_ns)
+    : context_(context), claim_(claim_counters(context)) {
   call(cupti.cuptiPCSamplingEnable, {CUpti_PCSamplingEnableParamsSize, nullptr, context});
   enabled_ = Cleanup([this] {
     if (started_)

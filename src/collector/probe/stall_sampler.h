@@ -38,6 +38,7 @@ class StallSampler {
   std::vector<std::uint32_t> look_up_reasons();
 
   CUcontext context_;
+  Cleanup claim_;
   std::map<std::uint32_t, std::string> reasons_;
   Buffer staging_, delivered_;
   bool started_ = false;

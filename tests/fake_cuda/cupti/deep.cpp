@@ -21,14 +21,20 @@ std::recursive_mutex& deep_mutex() {
   return mutex;
 }
 
+CUptiResult state_of_counters() {
+  const char* const variable = std::getenv("FAKE_COUNTERS");
+  const std::string_view state = variable != nullptr ? variable : "";
+  if (state == "denied") return CUPTI_ERROR_INSUFFICIENT_PRIVILEGES;
+  return state == "busy" ? CUPTI_ERROR_HARDWARE_BUSY : CUPTI_SUCCESS;
+}
+
 CUptiResult claim(std::size_t device, Source source) {
   since_version(source == Source::kStallSamples        ? 22
                 : source == Source::kInstructionCounts ? 20
                                                        : 24);
-  const char* const variable = std::getenv("FAKE_COUNTERS");
-  const std::string_view state = variable != nullptr ? variable : "";
-  if (state == "denied") return CUPTI_ERROR_INSUFFICIENT_PRIVILEGES;
-  if (state == "busy") return CUPTI_ERROR_HARDWARE_BUSY;
+  const CUptiResult state = state_of_counters();
+  const bool fails_later = state == CUPTI_ERROR_HARDWARE_BUSY && source == Source::kStallSamples;
+  if (state != CUPTI_SUCCESS && !fails_later) return state;
   const std::lock_guard lock(deep_mutex());
   if (holders.at(device) != Source::kNone) return CUPTI_ERROR_INVALID_OPERATION;
   holders[device] = source;
@@ -70,6 +76,12 @@ void look_inside(const Running& kernel) {
 }  // namespace fake
 
 CUptiResult cuptiProfilerInitialize(CUpti_Profiler_Initialize_Params*) { return CUPTI_SUCCESS; }
+
+CUptiResult cuptiProfilerGetCounterAvailability(
+    CUpti_Profiler_GetCounterAvailability_Params* params) {
+  params->counterAvailabilityImageSize = 8;
+  return params->pCounterAvailabilityImage == nullptr ? CUPTI_SUCCESS : fake::state_of_counters();
+}
 
 CUptiResult cuptiDeviceGetChipName(CUpti_Device_GetChipName_Params* params) {
   params->pChipName = "GH100";

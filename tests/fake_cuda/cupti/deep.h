@@ -13,6 +13,7 @@ enum class Source { kNone, kCounters, kStallSamples, kInstructionCounts, kPmSamp
 std::recursive_mutex& deep_mutex();
 
 // A device serves one source at a time, and none where FAKE_COUNTERS is `denied` or `busy`.
+CUptiResult state_of_counters();
 CUptiResult claim(std::size_t device, Source source);
 CUptiResult release(std::size_t device, Source source);
 bool is_claimed(Source source);

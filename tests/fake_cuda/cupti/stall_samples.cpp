@@ -8,6 +8,7 @@
 #include <span>
 #include <utility>
 
+#include "fake_cuda/cupti/callbacks.h"
 #include "fake_cuda/cupti/deep.h"
 
 using namespace fake;
@@ -73,6 +74,11 @@ bool deliver(Sampler& sampler, CUpti_PCSamplingData& data) {
 
 void fake::sample_stalls(const Running& kernel) {
   if (std::string_view(kernel->function->name.data()) == "never_sampled") return;
+  if (kernel->graph_node != 0) {
+    static auto& known_nodes = *new std::map<std::uint64_t, bool>;
+    const bool sampling = is_claimed(Source::kStallSamples);
+    if (!known_nodes.try_emplace(kernel->graph_node, sampling).first->second) return;
+  }
   with_sampler(kernel->stream->context, [&](Sampler& sampler) {
     if (sampler.started) sampler.kernels.push_back(kernel);
     return true;
@@ -123,6 +129,7 @@ CUptiResult cuptiPCSamplingSetConfigurationAttribute(
 }
 
 CUptiResult cuptiPCSamplingStart(CUpti_PCSamplingStartParams* params) {
+  if (state_of_counters() != CUPTI_SUCCESS) misuse("sampling busy counters ends all tracing");
   return with_sampler(params->ctx, [](Sampler& sampler) {
     return sampler.controlled && !std::exchange(sampler.started, true);
   });
