@@ -11,6 +11,8 @@ constexpr int kVectorBytes = 16;
 constexpr int kBatchVectors = 4;
 constexpr int kBatchBytes = kThreads * kBatchVectors * kVectorBytes;
 constexpr int kDeepest = 6;
+constexpr int kPrefetchedBatches = 4;  // What DRAM delivers during a meeting.
+constexpr int kLineBytes = 128;
 
 // Backward, half of a batch is the gradient.
 constexpr int batch_rows(const Problem& problem) {

@@ -76,6 +76,21 @@ std::optional<Plan> cut(const Problem& problem, int lanes, int parts) {
   return plan;
 }
 
+// The same cut with each warp on whole cache lines, where that is another one.
+std::optional<Plan> on_whole_lines(const Problem& problem, Plan plan) {
+  const std::int64_t row_bytes = std::int64_t{problem.channels} * bytes_of(problem.type);
+  const auto unit = static_cast<int>(kLineBytes / std::gcd<std::int64_t>(row_bytes, kLineBytes));
+  if (plan.tiles > 1 || plan.access_bytes < kVectorBytes || plan.thread_rows < unit ||
+      plan.thread_rows % unit == 0 || plan.part_rows % unit != 0) {
+    return std::nullopt;
+  }
+  plan.thread_rows -= plan.thread_rows % unit;
+  plan.batches =
+      static_cast<int>(divide_up(plan.part_rows, plan.thread_rows * batch_rows(problem)));
+  plan.cache_hints = kWholeLines;
+  return plan;
+}
+
 // How many tiles can be worked on at once. Zero if the blocks cannot meet in that way.
 int room_for_tiles(const Problem& problem, const Device& device, const Options& options,
                    const Plan& plan) {
@@ -121,9 +136,31 @@ bool place_batches(const Problem& problem, const Device& device, const Options& 
   }
   plan.shared_bytes =
       kFixedSharedBytes + plan.shared_batches * kBatchBytes + plan.depth * side_bytes;
-  plan.cache_hints = plan.reread_share > 0 && device.async_copy ? kEvictLastReads : 0;
-  if (options.cache_hints != kAny) plan.cache_hints = options.cache_hints;
   return true;
+}
+
+int evictions(const Device& device, const Options& options, const Plan& plan) {
+  if (options.cache_hints != kAny) return options.cache_hints & ~kWholeLines;
+  if (!device.async_copy) return 0;
+  if (plan.waves > 1) return kEvictLastReads | kEvictWrites;
+  return plan.reread_share > 0 ? kEvictLastReads : 0;
+}
+
+// Adds each way in which the blocks of that cut can meet.
+void add_plans(const Problem& problem, const Device& device, const Options& options,
+               const Plan& shape, std::vector<Plan>& plans) {
+  for (int meeting = 0; meeting <= static_cast<int>(Meeting::kTwoPass); ++meeting) {
+    if (!allows(options.meeting, meeting)) continue;
+    Plan plan = shape;
+    plan.meeting = static_cast<Meeting>(meeting);
+    const int room = room_for_tiles(problem, device, options, plan);
+    if (room == 0 || !place_batches(problem, device, options, plan)) continue;
+    plan.waves = static_cast<int>(divide_up(plan.tiles, room));
+    plan.tiles_at_once = static_cast<int>(divide_up(plan.tiles, plan.waves));
+    plan.cache_hints |= evictions(device, options, plan);
+    plan.estimate_ns = estimate_ns(problem, device, plan);
+    plans.push_back(plan);
+  }
 }
 
 }  // namespace
@@ -144,17 +181,10 @@ std::vector<Plan> candidate_plans(const Problem& problem, const Device& device,
       const std::optional<Plan> shape = cut(problem, lanes, parts);
       if (!shape || shape->parts == last_parts) continue;
       last_parts = shape->parts;
-      for (int meeting = 0; meeting <= static_cast<int>(Meeting::kTwoPass); ++meeting) {
-        if (!allows(options.meeting, meeting)) continue;
-        Plan plan = *shape;
-        plan.meeting = static_cast<Meeting>(meeting);
-        const int room = room_for_tiles(problem, device, options, plan);
-        if (room == 0 || !place_batches(problem, device, options, plan)) continue;
-        plan.waves = static_cast<int>(divide_up(plan.tiles, room));
-        plan.tiles_at_once = static_cast<int>(divide_up(plan.tiles, plan.waves));
-        plan.estimate_ns = estimate_ns(problem, device, plan);
-        plans.push_back(plan);
-      }
+      const std::optional<Plan> lined = on_whole_lines(problem, *shape);
+      const int asked = options.cache_hints == kAny ? kAny : options.cache_hints & kWholeLines;
+      if (!lined || allows(asked, 0)) add_plans(problem, device, options, *shape, plans);
+      if (lined && allows(asked, kWholeLines)) add_plans(problem, device, options, *lined, plans);
     }
   }
   std::stable_sort(plans.begin(), plans.end(),

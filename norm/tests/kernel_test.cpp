@@ -54,7 +54,7 @@ TEST_F(Kernels, RandomLayersUnderRandomPlansAgreeWithFloat64) {
                      .lanes = plan.lanes,
                      .parts = plan.parts,
                      .depth = 1 + below(kDeepest),
-                     .cache_hints = below(12)};
+                     .cache_hints = below(32)};
     const Plan ran = run_trial(trial).backward;
     meetings.insert(ran.meeting);
     accesses.insert(ran.access_bytes);

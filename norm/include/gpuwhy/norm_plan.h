@@ -64,7 +64,13 @@ struct Options {
   int cache_hints = kAny;
 };
 
-enum CacheHint : int { kEvictLastReads = 1, kEvictWrites = 2, kArriveLate = 4, kArriveFirst = 8 };
+enum CacheHint : int {
+  kEvictLastReads = 1,  // L2 first gives up what stays on the chip anyway.
+  kEvictWrites = 2,
+  kArriveLate = 4,   // Has no effect.
+  kArriveFirst = 8,  // Has no effect.
+  kWholeLines = 16,  // Fewer rows of threads, so that each warp starts on a cache line.
+};
 
 // The tensor is cut into tiles of channels and parts of rows. A block takes one part of one tile in
 // each wave. Its threads move it in batches of four 16-byte vectors each.

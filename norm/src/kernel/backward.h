@@ -47,6 +47,10 @@ class BackwardPass {
   NORM_DEVICE void fetch_side(uint4* slot, int batch) const {
     tile_.template fetch<kRows>(slot, call_.output, batch, true);
   }
+  NORM_DEVICE void prefetch_next_wave() const {
+    tile_.prefetch_next_wave(layer_.input, layer_.channels, kPrefetchedBatches * kRows);
+    tile_.prefetch_next_wave(call_.grad_output, layer_.channels, kPrefetchedBatches * kRows);
+  }
 
   NORM_DEVICE void prepare() {
     scale_ = (layer_.weight ? weight_.value(layer_.parameter_type) : 1) * inverse_std_;

@@ -31,7 +31,7 @@ class Exchange {
     }
   }
 
-  // Stalls a warp for two trips to L2, so it should come after the first copies have started.
+  // Stalls a warp until all its accesses are through, so it must come before the first copies.
   NORM_DEVICE void arrive() {
     if (through_grid()) token_ = gpu::grid_arrive();
   }

@@ -40,6 +40,9 @@ class ForwardPass {
   NORM_DEVICE void fetch_side(uint4* slot, int batch) const {
     tile_.template fetch<kRows>(slot, call_.residual, batch, true);
   }
+  NORM_DEVICE void prefetch_next_wave() const {
+    tile_.prefetch_next_wave(layer_.input, layer_.channels, kPrefetchedBatches * kRows);
+  }
 
   NORM_DEVICE void prepare() {
     NORM_UNROLL

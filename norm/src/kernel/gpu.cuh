@@ -76,6 +76,10 @@ NORM_DEVICE void start_last_copy(uint4* to, const void* from, bool wanted) {
 #endif
 }
 
+NORM_DEVICE void prefetch(const void* from) {
+  asm volatile("prefetch.global.L2 [%0];" ::"l"(from) : "memory");
+}
+
 NORM_DEVICE void close_copy_group() {
 #if __CUDA_ARCH__ >= 800
   asm volatile("cp.async.commit_group;" ::: "memory");

@@ -14,7 +14,7 @@ NORM_DEVICE void run_block(const Launch& launch) {
   const Plan& plan = launch.plan;
   using Tile = typename Direction::Tile;
   Exchange<Tile, Direction::kMoments> exchange(launch);
-  if (plan.cache_hints & kArriveFirst) exchange.arrive();
+  exchange.arrive();
   NORM_ROLLED
   for (int index = gpu::block_y(); index < plan.tiles; index += plan.tiles_at_once) {
     const bool first_wave = index == gpu::block_y();
@@ -28,7 +28,6 @@ NORM_DEVICE void run_block(const Launch& launch) {
     } else {
       ring.start_writing(direction, false);
     }
-    if (first_wave && plan.cache_hints < kArriveLate) exchange.arrive();
     direction.prepare();
 
     float2 pair = {0, 0};
@@ -38,9 +37,10 @@ NORM_DEVICE void run_block(const Launch& launch) {
       direction.thread_pairs(pairs);
       pair = join_threads<Direction::kMoments>(tile, pairs);
       exchange.publish(tile, pair);
-      if (first_wave && (plan.cache_hints & kArriveLate)) exchange.arrive();
       if (!launch.writes) continue;
       ring.start_writing(direction, true);
+      // DRAM has nothing else to do during the meeting.
+      if (index + plan.tiles_at_once < plan.tiles) direction.prefetch_next_wave();
     }
     direction.conclude(exchange.total(tile, pair, first_wave));
     ring.write(direction);

@@ -93,6 +93,15 @@ struct Tile {
     }
   }
 
+  // Asks L2 for the first rows of the block's next tile, a sector at a time.
+  NORM_DEVICE void prefetch_next_wave(const void* tensor, int channels, int most_rows) const {
+    const int ahead = plan.tiles_at_once * plan.lanes * kCount;
+    if (!kWhole || lane % 2 != 0 || first_channel + ahead + lane * kCount >= channels) return;
+    const char* from = static_cast<const char*>(tensor) + offset_bytes + ahead * kElementBytes;
+    NORM_ROLLED
+    for (int row = 0; row < least(rows, most_rows); ++row) gpu::prefetch(row_of(from, row));
+  }
+
   // Writes the thread's rows of a batch. `spare` is shared memory that this may overwrite.
   template <int kRows>
   NORM_DEVICE void store(void* tensor, int batch, const uint4 (&vectors)[kRows], uint4* spare,

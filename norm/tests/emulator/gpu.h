@@ -45,6 +45,8 @@ void start_copy(Word* to, const void* from, bool wanted) {
 inline void start_last_copy(uint4* to, const void* from, bool wanted) {
   start_copy(to, from, wanted);
 }
+// Reads, so that a sanitizer sees an address outside the tensor.
+inline void prefetch(const void* from) { (void)+*static_cast<const volatile char*>(from); }
 inline void store_last(void* to, const uint4& value, bool wanted) { store(to, value, wanted); }
 inline void shared_to_registers(uint4& to, const uint4* from) { to = *from; }
 inline void registers_to_shared(uint4* to, const uint4& from) { *to = from; }
