@@ -56,6 +56,10 @@ Change overlap_work(std::vector<Index> work, Estimate exposed) {
   return only({kOverlapWork, exposed, std::move(work)});
 }
 
+Change close_gaps(std::vector<Index> work, Estimate kept) {
+  return only({kCloseGaps, kept, std::move(work)});
+}
+
 Change scale_calls(std::vector<Index> calls, Estimate ratio) {
   return only({kScaleCalls, ratio, std::move(calls)});
 }

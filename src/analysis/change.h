@@ -18,6 +18,7 @@ struct Edit {
     kScaleWork,
     kRemoveWork,
     kOverlapWork,
+    kCloseGaps,
     kScaleCalls,
     kDropWaits,
     kScaleHost,
@@ -58,6 +59,10 @@ Change remove_work(std::vector<Index> work, Estimate left = {});
 // These executions run beside their streams' other work, but for the share that stays `exposed`.
 // They still queue for the copy engine or the link, and the run does not end before them.
 Change overlap_work(std::vector<Index> work, Estimate exposed = {});
+
+// These executions follow the work before them at once, as a graph's nodes do, unless the gaps are
+// `kept`, whose values are each 0 or 1.
+Change close_gaps(std::vector<Index> work, Estimate kept);
 
 // These calls' own cost takes `ratio` of its time. What they wait for stays.
 Change scale_calls(std::vector<Index> calls, Estimate ratio);

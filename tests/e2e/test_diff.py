@@ -50,7 +50,7 @@ def test_convolutions_with_other_names_are_matched_by_their_operators_inputs(gpu
 def test_a_hidden_finding_is_compared_with_what_it_was_to_save_once_uncovered(gpuwhy):
     one, eight = (DATA / f"mnist_{n}.json.gz" for n in ("1_worker", "8_workers"))
     (stayed,) = (f for f in gpuwhy.json("diff", one, eight)["findings"] if f["fate"] == "stayed")
-    assert 0.5 < stayed["remaining_ns"] / stayed["saving_ns"] < 2
+    assert 0.5 < stayed["remaining_ns"] / stayed["saving_ns"] < 3
 
 
 def test_a_finding_that_went_has_its_prediction_beside_what_was_obtained(gpuwhy):

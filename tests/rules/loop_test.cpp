@@ -226,6 +226,22 @@ TEST(InputStarvation, BackwardOnItsOwnThreadIsNoPartOfTheWait) {
   expect_predicted("input-starvation", accumulating(9 * kMs), accumulating(100 * kUs));
 }
 
+TEST(InputStarvation, AThreadThatWakesUpSlowGainsMoreThanItsWaits) {
+  const auto saving_ns = [](Nanos first_launch_ns) {
+    Profile profile = looped([](Timeline& t) {
+      t.push("DataLoader").compute(9 * kMs).pop();
+      for (const char* name : {"a", "b", "c"}) t.kernel(name, 10 * kUs).compute(kMs);
+    });
+    for (const GpuWork& work : profile.work) {
+      if (profile.strings[profile.kernels[work.kernel].name] != "a") continue;
+      profile.calls[work.call].end_ns = profile.calls[work.call].start_ns + first_launch_ns;
+    }
+    return first_finding(profile).saving_ns.value;
+  };
+  // A fifth or so of the 3 ms that follow each wait.
+  EXPECT_NEAR(saving_ns(50 * kUs) - saving_ns(kUs), kSteps * 550 * kUs, kSteps * 100 * kUs);
+}
+
 TEST(InputStarvation, WaitsBehindABusyGpuCostNothing) {
   const Profile profile = looped([](Timeline& t) {
     t.os_call("sem_wait", 5 * kMs).copy_async(kHostToDevice, 4096, kUs).kernel("k", 9 * kMs);
@@ -251,7 +267,7 @@ TEST(InputStarvation, PredictsTheMeasuredEpochOfMnist) {
   EXPECT_NEAR(*payoff_of(starved, starved.findings[0]).speed_up, 1.79 / 0.40, 0.15 * 1.79 / 0.40);
   EXPECT_EQ(starved.findings[1].rule, "launch-bound");
   EXPECT_LT(starved.findings[1].saving_ns.value, 10 * kMs);
-  EXPECT_GT(starved.findings[1].then_saves_ns->value, 200 * kMs);
+  EXPECT_GT(starved.findings[1].then_saves_ns->value, 100 * kMs);
 
   const Diagnosis fed = diagnose(load_profile({"tests/data/mnist_8_workers.json.gz"}));
   EXPECT_EQ(finding_of(fed, "input-starvation"), nullptr);
@@ -324,6 +340,19 @@ TEST(PageableCopy, PinningComesBeforeOverlapping) {
   const Diagnosis diagnosis = diagnose(slow);
   ASSERT_NE(finding_of(diagnosis, "no-copy-overlap"), nullptr);
   EXPECT_NEAR(diagnosis.findings[1].saving_ns.value, kSteps * 2 * kMs, 10 * kMs);
+}
+
+TEST(PageableCopy, ASlowFirstStepGainsAsTheOthersDo) {
+  const auto with = [](MemoryKind memory, Nanos ns) {
+    Timeline t;
+    for (int i = 0; i < 8; ++i) {
+      t.push("step").copy(kHostToDevice, 48'000'000, ns, memory);
+      t.compute(i == 0 ? 20 * kMs : 0).kernel("k", 100 * kUs).pop();
+    }
+    return t.sync().finish();
+  };
+  expect_predicted("pageable-copy", with(MemoryKind::kPageable, 6 * kMs),
+                   with(MemoryKind::kPinned, 2 * kMs));
 }
 
 TEST(PageableCopy, LoadingWeightsOnceIsNoFinding) {

@@ -25,6 +25,8 @@ class Editor {
         return remove_work(positions(edit.targets));
       case kOverlapWork:
         return overlap_work(positions(edit.targets));
+      case kCloseGaps:
+        return close_gaps(positions(edit.targets));
       case kScaleCalls:
         return scale_host(spans_of_calls(calls(edit.targets)));
       case kDropWaits:
@@ -165,6 +167,11 @@ class Editor {
       scale(at);
       release(at, Adjustments::kAside);
     }
+  }
+
+  void close_gaps(const std::vector<Index>& work) {
+    if (!mostly_goes()) return;
+    for (const Index at : work) out_.flags[Graph::start_of(at)] |= Adjustments::kNoGap;
   }
 
   void drop_waits(const SpansByThread& spans) {

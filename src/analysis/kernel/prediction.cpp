@@ -8,6 +8,8 @@ namespace {
 
 // The share of its nominal peak that a part sustains in a good kernel.
 constexpr double kSustained = 0.9;
+// A fix often trims other work too, and a probed first launch finds the caches cold.
+constexpr double kBestCase = 0.7;
 // An empty kernel takes this long on the GPU.
 constexpr double kLaunchNs = 1500;
 // A block holds its slot at least this long, and longer if it waits for one load from DRAM.
@@ -78,7 +80,7 @@ Estimate time_ratio_after(const KernelView& kernel, const Relief& relief) {
   const double value = std::sqrt(ratios.front() * ratios.back());
   const auto [least, most] = std::ranges::minmax(ratios);
   const double doubt = relief.doubt * (kernel.light.peak ? 1 : 1.5);
-  const double fastest = kernel.light.peak ? floor * kSustained : 0;
+  const double fastest = kernel.light.peak ? floor * kBestCase : 0;
   return {value, std::min(value, std::max(std::min(least, value / doubt), fastest)),
           std::min(std::max(most, value * doubt), 1.0)};
 }

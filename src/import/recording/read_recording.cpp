@@ -18,6 +18,7 @@
 #include "import/recording/recorded_timeline.h"
 #include "import/recording/stack_ranges.h"
 #include "import/recording/watched_processes.h"
+#include "import/recording_costs.h"
 #include "import/timeline/times.h"
 
 namespace gpuwhy {
@@ -230,6 +231,7 @@ Profile RecordingReader::finish() && {
   if (run_span_ && !limited) profile_.span = *run_span_;
   Profile profile = std::move(builder_).finish();
   drop_host_events_in_cuda(profile);
+  set_collector_cost(profile);
   if (all_stacks_) add_ranges_from_stacks(profile);
   return profile;
 }

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "base/names.h"
-#include "import/recording_costs.h"
 
 namespace gpuwhy {
 
@@ -21,9 +20,7 @@ RecordedProcess::RecordedProcess(ProfileBuilder& builder, const format::Chunk& f
       host_(first.host),
       process_(builder.process(first.host, first.pid)),
       unix_offset_ns_(unix_offset_ns),
-      correlation_base_(generation << 32) {
-  builder.profile().processes[process_].recording_cost = kCollectorCost;
-}
+      correlation_base_(generation << 32) {}
 
 void RecordedProcess::enter(const format::Chunk& chunk) {
   Profile& profile = builder_.profile();

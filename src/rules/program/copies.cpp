@@ -68,6 +68,26 @@ std::vector<Index> without_one_offs(const ProgramView& program, const std::vecto
   return kept;
 }
 
+// The first steps count as warm-up, yet make the loop's copies too, and gain from the same fix.
+std::vector<Index> with_first_steps(const ProgramView& program, const std::vector<Index>& copies) {
+  const Profile& profile = program.profile;
+  const auto process_of = [&](const GpuWork& copy) { return profile.streams[copy.stream].process; };
+  const auto kind_of = [&](const GpuWork& copy) {
+    return std::tuple(process_of(copy), copy.direction, copy.bytes, is_pageable(copy));
+  };
+  std::set<std::tuple<Index, CopyDirection, std::int64_t, bool>> kinds;
+  for (const Index i : copies) kinds.insert(kind_of(profile.work[i]));
+  std::vector<Index> all;
+  for (Index i = 0; i < copies.front(); ++i) {
+    const GpuWork& work = profile.work[i];
+    if (!is_bulk_copy(work) || work.call == kNone || !kinds.contains(kind_of(work))) continue;
+    const std::vector<Step>& steps = program.steps_by_process[process_of(work)].all;
+    if (!steps.empty() && work.end_ns > steps.front().host.start_ns) all.push_back(i);
+  }
+  all.insert(all.end(), copies.begin(), copies.end());
+  return all;
+}
+
 }  // namespace
 
 void Copies::add(const Profile& profile, Index copy) {
@@ -98,9 +118,11 @@ Copies repeated_copies(const ProgramView& program, bool pageable_only) {
     if (loop.holds(profile.calls[work.call])) in_loop.push_back(i);
   }
   if (in_loop.size() < kLeastRepeats) return {};
+  const std::vector<Index> repeated = without_one_offs(program, in_loop);
+  if (repeated.size() < kLeastRepeats) return {};
   Copies copies;
-  for (const Index i : without_one_offs(program, in_loop)) copies.add(profile, i);
-  return copies.work.size() < kLeastRepeats ? Copies{} : copies;
+  for (const Index i : with_first_steps(program, repeated)) copies.add(profile, i);
+  return copies;
 }
 
 PinnedSpeed pinned_speed(const Profile& profile, const Copies& like) {

@@ -157,10 +157,41 @@ void blame(const Profile& profile, const std::vector<InputWait>& waits, Finding&
   finding.example = waits[waits.size() / 2];
 }
 
+// Whether the first launch after a wait takes much longer than launches usually do.
+bool wakes_cold(const Profile& profile, const std::vector<InputWait>& waits) {
+  std::vector<Nanos> first_ns, all_ns;
+  std::map<Index, bool> has_waited;
+  auto wait = waits.begin();
+  for (const Call& call : profile.calls) {
+    if (call.kind != CallKind::kLaunch) continue;
+    for (; wait != waits.end() && wait->end_ns <= call.start_ns; ++wait)
+      has_waited[wait->thread] = true;
+    all_ns.push_back(call.duration_ns());
+    if (std::exchange(has_waited[call.thread], false)) first_ns.push_back(call.duration_ns());
+  }
+  return !first_ns.empty() && median_of(first_ns) > 1.5 * median_of(all_ns);
+}
+
+// A thread comes back from a long wait to cold caches and a slow core. A fed one does not.
+Change stay_warm(const Profile& profile, const std::vector<InputWait>& waits) {
+  constexpr Nanos kLongestChill = 6 * kMillisecond;
+  if (!wakes_cold(profile, waits)) return {};
+  std::vector<ThreadSpan> cold;
+  std::map<Index, Nanos> next_wait_ns;
+  for (auto wait = waits.rbegin(); wait != waits.rend(); ++wait) {
+    Nanos end_ns = wait->end_ns + std::min(wait->duration_ns(), kLongestChill);
+    const auto [next, is_last] = next_wait_ns.try_emplace(wait->thread, wait->start_ns);
+    if (!is_last) end_ns = std::min(end_ns, std::exchange(next->second, wait->start_ns));
+    cold.push_back({{wait->end_ns, end_ns}, wait->thread});
+  }
+  return scale_host(std::move(cold), {0.82, 0.65, 1});
+}
+
 void slow_producer(const ProgramView& program, const std::vector<InputWait>& waits,
                    Conclusions& out) {
   const std::vector<ThreadSpan> spans(waits.begin(), waits.end());
-  Finding finding{.change = feed_sooner(spans, {})};
+  const Change warm = stay_warm(program.profile, waits);
+  Finding finding{.change = feed_sooner(spans, {}) + warm};
   if (!predict(program, finding)) return;
 
   const Starvation starved = measure(waits);
@@ -178,7 +209,7 @@ void slow_producer(const ProgramView& program, const std::vector<InputWait>& wai
 
   const double ratio = std::max(workers.now, 1) / static_cast<double>(std::max(workers.advised, 1));
   finding.change =
-      feed_sooner(spans, {std::min(1.1 * ratio, 1.0), ratio, std::min(2 * ratio, 1.0)});
+      feed_sooner(spans, {std::min(1.1 * ratio, 1.0), ratio, std::min(2 * ratio, 1.0)}) + warm;
   if (workers.advised <= std::max(workers.now, workers.least > 2 ? 1 : 0)) {
     workers.advised = workers.now;  // One worker alone would be the limit at once.
     finding.change = scale_host(spans, {0.5, 0.25, 0.9});

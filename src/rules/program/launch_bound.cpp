@@ -118,12 +118,13 @@ void launch_bound(const ProgramView& program, Conclusions& out) {
   Launching found = find_bursts(program);
   if (found.launches < kLeastLaunches) return;
   found.host_ns = std::max(found.host_ns, found.calls_ns);  // Threads can launch side by side.
-  std::vector<Index> short_work;
+  std::vector<Index> all_work, short_work;
   double gpu_ns = 0;
   for (Index i = 0; i < profile.work.size(); ++i) {
     const GpuWork& work = profile.work[i];
     if (work.call == kNone || !found.in_burst[work.call]) continue;
     gpu_ns += static_cast<double>(work.duration_ns());
+    all_work.push_back(i);
     if (work.duration_ns() < kShortKernel) short_work.push_back(i);
   }
   const double short_share = static_cast<double>(short_work.size()) / found.launches;
@@ -148,7 +149,8 @@ void launch_bound(const ProgramView& program, Conclusions& out) {
           "or raise the batch size.",
       .example = found.example,
       .change = scale_host(std::move(found.spans), {left, left / 2, std::min(left + 0.2, 1.0)}) +
-                scale_work(std::move(short_work), {1, 0.6, 1.1})};
+                close_gaps(std::move(all_work), {0, 0, 1}) +
+                scale_work(std::move(short_work), {1.05, 0.7, 1.1})};
   if (predict(program, finding) || is_next_limit(program, finding, out)) {
     out.findings.push_back(std::move(finding));
   }

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "base/units.h"
+#include "rules/program/fixes.h"
 #include "rules/program/library_kernels.h"
 #include "rules/program_rules.h"
 
@@ -17,11 +18,34 @@ constexpr Estimate kConversionLeft{0.08, 0, 0.25};
 // In NCHW, a block takes one channel's plane, which is too small to fill it in the deep layers.
 constexpr Estimate kNormalisationRatio{0.8, 0.6, 1.05};
 
+// PyTorch's own sums, which bf16 gets, give a whole channel to one block. Its pooling goes backward
+// by searching each element's windows.
+constexpr Estimate kChannelSumsRatio{0.35, 0.2, 0.9};
+constexpr Estimate kPoolingBackwardRatio{0.55, 0.4, 1};
+
+bool sums_by_channel(const std::string& name) {
+  return contains_any(name, {"batch_norm_collect_statistics_kernel", "batch_norm_backward_kernel"});
+}
+
 bool normalises_in_nchw(const KernelTraits& traits, const std::string& name) {
   return traits.role == KernelRole::kStreaming && traits.precision == Precision::kHalf &&
          contains_any(name, {"batch_norm_transform", "batch_norm_collect", "batch_norm_backward",
                              "bn_fw_", "bn_bw_"}) &&
          !contains_any(name, {"channels_last", "NHWC", "nhwc"});
+}
+
+Change faster_in_nhwc(const LibraryKernels& kernels) {
+  const auto norms = [&](bool sums) {
+    return kernels.where([&](const KernelTraits& traits, const std::string& name) {
+      return normalises_in_nchw(traits, name) && sums_by_channel(name) == sums;
+    });
+  };
+  const KernelSet pooling = kernels.where([](auto&, const std::string& name) {
+    return contains_any(name, {"max_pool_backward_nchw"});
+  });
+  return scale_kernels(norms(false).kernels, kNormalisationRatio) +
+         scale_kernels(norms(true).kernels, kChannelSumsRatio) +
+         scale_kernels(pooling.kernels, kPoolingBackwardRatio);
 }
 
 const char* advice(const LibraryKernels& kernels) {
@@ -59,9 +83,12 @@ void layout_conversion(const ProgramView& program, Conclusions& out) {
   finding.change = has_timeline(program.profile)
                        ? remove_work(kernels.work_of(conversions), kConversionLeft)
                        : scale_kernels(conversions.kernels, kConversionLeft);
-  if (norms.launches > 0)
-    finding.change = finding.change + scale_kernels(norms.kernels, kNormalisationRatio);
-  finding.saving_ns = program.what_if.saving_ns(finding.change);
+  finding.change = finding.change + faster_in_nhwc(kernels);
+  if (has_timeline(program.profile)) {
+    predict(program, finding);
+  } else {
+    finding.saving_ns = program.what_if.saving_ns(finding.change);
+  }
   if (!is_worth_fixing(program, finding.saving_ns)) return;
 
   finding.evidence.push_back(

@@ -55,7 +55,7 @@ Estimate gemm_ratio(const Device& device) {
   if (sm == nullptr || sm->tensor_fp16_flops == 0) return kOnTensorCores;
   const double half_rate = contains_any(device.name, {"GeForce"}) ? 2 : 1;  // With fp32 sums.
   const double peaks = half_rate * 2 * sm->fp32_lanes / sm->tensor_fp16_flops;
-  return {std::min(1.5 * peaks, 0.6), 0.6 * peaks, std::clamp(4 * peaks, 0.5, 0.9)};
+  return {std::min(1.2 * peaks, 0.6), 0.6 * peaks, std::clamp(4 * peaks, 0.5, 0.9)};
 }
 
 Change to_half_precision(const LibraryKernels& kernels, const Device& device) {
@@ -66,7 +66,12 @@ Change to_half_precision(const LibraryKernels& kernels, const Device& device) {
              contains_any(name, {"conv", "cudnn", "implicit", "grad"}) == convolutions;
     });
   };
-  return speed_up(plain(true), kOnTensorCores, kSmallestProductNs) +
+  // In fp32, fused attention takes three TF32 products for each, and cannot be FlashAttention.
+  const KernelSet attention = kernels.where([](auto&, const std::string& name) {
+    return contains_any(name, {"fmha_cutlassF_f32", "fmha_cutlassB_f32"});
+  });
+  return speed_up(attention, {0.2, 0.1, 0.7}, kSmallestProductNs) +
+         speed_up(plain(true), kOnTensorCores, kSmallestProductNs) +
          speed_up(plain(false), gemm_ratio(device), kSmallestProductNs);
 }
 
@@ -175,8 +180,8 @@ void report(const ProgramView& program, const LibraryKernels& kernels, const Dev
   if (const auto layer = kernels.main_layer(plain)) {
     finding.evidence.push_back(fmt::format("The largest part is for {}.", *layer));
   }
+  if (!already_half) finding.change = finding.change + halve_bytes(found.streaming);
   if (!already_half && kernels.share_of(found.streaming) >= kLeastMatrixShare) {
-    finding.change = finding.change + halve_bytes(found.streaming);
     finding.evidence.push_back(
         fmt::format("Half precision also halves the bytes of the pointwise and normalisation "
                     "kernels, which take {}.",

@@ -35,7 +35,7 @@ void jit(const ProgramView& program, const WarmUpShare& part, Conclusions& out) 
     target =
         fmt::format("this GPU (nvcc -arch=sm_{}{})", device.compute_major, device.compute_minor);
   }
-  add(program, part, {0.03, 0, 0.2},
+  add(program, part, {0.01, 0, 0.2},
       {.title = "The driver compiles kernels at start-up",
        .evidence = {fmt::format("It spends {} turning PTX into machine code, because the program "
                                 "holds none for this GPU and the driver's cache did not either.",
