@@ -24,6 +24,7 @@ class Prediction:
     saving_ns: float
     low_ns: float
     high_ns: float
+    before_ns: float  # What those come off.
 
 
 @dataclass
@@ -35,7 +36,6 @@ class Verdict:
     largest_share: float = 0  # Of its time, that the first finding would save.
     replay_errors: list[float] = field(default_factory=list)
     prediction: Prediction | None = None  # None where the planted fault was not found.
-    slow_ns: float = 0
     speed_up: float = 0
     saving_ns: float = 0
     finding_stays: bool = False
@@ -46,7 +46,19 @@ class Verdict:
         return abs((self.prediction.speed_up if self.prediction else 1) / self.speed_up - 1)
 
     @property
+    def saved_share(self) -> float:
+        return 1 - 1 / self.speed_up
+
+    @property
     def inside(self) -> bool:
+        """As shares of each run's own time, since two processes differ in speed."""
+        found = self.prediction
+        if found is None:
+            return False
+        return found.low_ns <= self.saved_share * found.before_ns <= found.high_ns
+
+    @property
+    def inside_as_time(self) -> bool:
         found = self.prediction
         return found is not None and found.low_ns <= self.saving_ns <= found.high_ns
 
@@ -87,12 +99,14 @@ def view_of(diagnosis: Json, pattern: str) -> tuple[list[Json], float]:
 
 def prediction_of(case: Case, diagnosis: Json, finding: Json) -> Prediction:
     if not case.slow_kernel:
-        savings_ns = (finding[f"saving{end}_ns"] for end in ("", "_low", "_high"))
-        return Prediction(finding["speed_up"] or math.inf, *savings_ns)
+        saving_ns, low_ns, high_ns = (finding[f"saving{end}_ns"] for end in ("", "_low", "_high"))
+        speed_up = finding["speed_up"] or math.inf
+        return Prediction(speed_up, saving_ns, low_ns, high_ns, diagnosis["baseline_ns"])
     (kernel,) = (k for k in diagnosis["kernels"] if k["id"] == finding["kernel_id"])
     before_ns = kernel["time_ns"] / kernel["launches"]
     after_ns = [finding[f"kernel_time_after{end}_ns"] for end in ("", "_high", "_low")]
-    return Prediction(before_ns / after_ns[0], *(before_ns - ns for ns in after_ns))
+    saving_ns, low_ns, high_ns = (before_ns - ns for ns in after_ns)
+    return Prediction(before_ns / after_ns[0], saving_ns, low_ns, high_ns, before_ns)
 
 
 def add_times(times: Times, verdict: Verdict) -> None:
@@ -103,7 +117,6 @@ def add_times(times: Times, verdict: Verdict) -> None:
     slow, fixed = times.get("results", (0, 0))
     if not math.isclose(slow, fixed, rel_tol=RESULT_TOLERANCE):
         raise Failure(f"the fix changes the result from {slow} to {fixed}")
-    verdict.slow_ns = statistics.median(times["slow_ns"])
     verdict.speed_up = statistics.median(slow / fixed for slow, fixed in rounds)
     verdict.saving_ns = statistics.median(slow - fixed for slow, fixed in rounds)
 

@@ -37,15 +37,15 @@ def pair_row(pair: Verdict) -> list[str]:
     faults = [] if ranks_first(pair) else [f"first is {pair.first_rule or 'nothing'}"]
     faults += [] if pair.inside or not found else ["outside the range"]
     faults += ["the finding stays"] if pair.finding_stays else []
-    ends_ns = (found.low_ns, found.high_ns) if found else ()
+    ends = [ns / found.before_ns for ns in (found.low_ns, found.high_ns)] if found else []
     return [
         f"`{case.name}`",
         f"`{case.rule}`",
         f"{found.speed_up:.2f}x" if found else "not found",
         f"{pair.speed_up:.2f}x",
         percent(pair.error),
-        " to ".join(percent(ns / pair.slow_ns) for ns in ends_ns),
-        percent(pair.saving_ns / pair.slow_ns),
+        " to ".join(map(percent, ends)),
+        percent(pair.saved_share),
         ", ".join(faults),
     ]
 
@@ -71,6 +71,7 @@ def summary_row(name: str, pairs: Sequence[Verdict]) -> list[str]:
         percent(median_error(pairs, kernels=False)),
         percent(median_error(pairs, kernels=True)),
         count(pair.inside for pair in pairs),
+        count(pair.inside_as_time for pair in pairs),
         percent(median(pair.width for pair in pairs)),
         count(not pair.finding_stays for pair in pairs),
     ]
@@ -107,7 +108,7 @@ def table(verdicts: Sequence[Verdict], not_run: Sequence[str]) -> str:
         "open to tuning": [pair for pair in pairs if not pair.case.held_out],
     }
     head = ["pairs", "ranked first", "median error, whole program", "median error, kernels"]
-    head += ["inside the range", "median width", "fix loses the finding"]
+    head += ["inside the range", "as a time", "median width", "fix loses the finding"]
     rows = [summary_row(name, group) for name, group in (groups | {"all": pairs}).items() if group]
     parts = [markdown(head, rows)] if rows else []
     for name, group in groups.items():

@@ -106,8 +106,7 @@ GOOD = Verdict(
     Case("a", "cuda", "launch-bound"),
     first_rule="launch-bound",
     replay_errors=[0.001],
-    prediction=Prediction(2.2, 55, 45, 67),
-    slow_ns=100,
+    prediction=Prediction(2.2, 55, 45, 67, 100),
     speed_up=2,
     saving_ns=50,
 )
@@ -117,8 +116,16 @@ def test_held_out_pairs_are_counted_apart():
     unseen = replace(GOOD, case=replace(GOOD.case, held_out=True), first_rule="", prediction=None)
     text = table([GOOD, unseen, GOOD], [])
     summary = text.split("\n\n")[0]
-    assert row(summary, "open to tuning") == ["2 of 2", "10%", "", "2 of 2", "40%", "2 of 2"]
-    assert row(summary, "held out") == ["0 of 1", "50%", "", "0 of 1", "", "1 of 1"]
+    assert row(summary, "open to tuning") == [
+        "2 of 2",
+        "10%",
+        "",
+        "2 of 2",
+        "2 of 2",
+        "40%",
+        "2 of 2",
+    ]
+    assert row(summary, "held out") == ["0 of 1", "50%", "", "0 of 1", "0 of 1", "", "1 of 1"]
 
 
 @pytest.mark.parametrize(
@@ -126,7 +133,8 @@ def test_held_out_pairs_are_counted_apart():
     [
         ({}, None),
         ({"first_rule": "needless-sync"}, "ranks first"),
-        ({"saving_ns": 44}, "inside the range"),
+        ({"prediction": Prediction(2.2, 55, 54, 67, 100)}, "inside the range"),
+        ({"saving_ns": 44}, None),
         ({"speed_up": 1.9}, "median error of whole-program"),
         ({"speed_up": 1.9, "case": replace(GOOD.case, slow_kernel="k")}, None),
         ({"finding_stays": True}, "keeps its finding"),

@@ -93,3 +93,39 @@ inline void staging_malloc(Orders& orders) {
   };
   serve(orders, {25, out, allocating, [&] { answer(kept.data()); }});
 }
+
+// Each time step of a small simulation is a row of kernels of a few microseconds.
+inline void small_stages(Orders& orders) {
+  constexpr int kSize = 1 << 17, kStages = 60;
+  const Floats in(kSize, input_at), out(kSize);
+  const Stream stream;
+  const auto stages = [&] {
+    for (int i = 0; i < kStages; ++i) {
+      relax(i == 0 ? in.data() : out.data(), out.data(), kSize >> i % 3, 40 * (1 + i % 5), stream);
+    }
+  };
+  cudaGraph_t graph = nullptr;
+  cudaGraphExec_t instance = nullptr;
+  must(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
+  stages();
+  must(cudaStreamEndCapture(stream, &graph));
+  must(cudaGraphInstantiate(&instance, graph));
+  serve(orders, {150, out, stages, [&] { must(cudaGraphLaunch(instance, stream)); }});
+  must(cudaGraphExecDestroy(instance));
+  must(cudaGraphDestroy(graph));
+}
+
+// Each frame is downloaded before the next is drawn. The fix draws on two streams in turn.
+inline void download_in_turn(Orders& orders) {
+  constexpr int kSize = 4 << 20;
+  const Pinned host(2 * kSize);
+  const Floats in(kSize, input_at), frames(2 * kSize);
+  const Stream streams[2];
+  const auto draw = [&](int slot) {
+    float* frame = frames.data() + slot * kSize;
+    relax(in.data(), frame, kSize, 4000, streams[slot]);
+    must(cudaMemcpyAsync(host.data() + slot * kSize, frame, kSize * sizeof(float),
+                         cudaMemcpyDeviceToHost, streams[slot]));
+  };
+  serve(orders, {60, frames, [&] { draw(0); }, [&, slot = 0]() mutable { draw(slot ^= 1); }});
+}

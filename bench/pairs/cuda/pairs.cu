@@ -23,6 +23,8 @@ int main(int argc, char** argv) {
       {"pageable_results", pageable_results},
       {"residual_each_sweep", residual_each_sweep},
       {"staging_malloc", staging_malloc},
+      {"small_stages", small_stages},
+      {"download_in_turn", download_in_turn},
       {"pipeline", pipeline},
       {"pooled_scratch", pooled_scratch},
       {"long_sweeps", long_sweeps},

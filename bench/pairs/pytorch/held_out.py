@@ -1,35 +1,12 @@
 """Pairs that were written after the models."""
 
+import numpy as np
 import torch
 import torchvision
 from torch import nn
+from torch.utils.data import DataLoader, Dataset
 
 from .program import Steps, mlp, program
-
-
-def transformer(width: int, layers: int) -> nn.Module:
-    with torch.device("cuda"):
-        stack = [
-            nn.TransformerEncoderLayer(width, width // 64, 4 * width, 0.0, batch_first=True)
-            for _ in range(layers)
-        ]
-    return nn.Sequential(*stack)
-
-
-@program(steps=20)
-def eager_decoder(fixed: bool) -> Steps:
-    """A few tokens at a time through many layers. The fix replays a graph."""
-    model = transformer(768, 12).half().requires_grad_(False)
-    tokens = torch.randn(1, 8, 768, device="cuda", dtype=torch.half)
-    while not fixed:
-        yield model(tokens)
-    model(tokens)
-    graph = torch.cuda.CUDAGraph()
-    with torch.cuda.graph(graph):
-        output = model(tokens)
-    while True:
-        graph.replay()
-        yield output
 
 
 @program(steps=12)
@@ -67,16 +44,30 @@ def upload_in_turn(fixed: bool) -> Steps:
         yield output
 
 
-@program(steps=6)
-def nchw_training(fixed: bool) -> Steps:
+@program(steps=30)
+def pageable_batches(fixed: bool) -> Steps:
+    model = mlp(4096, 3, torch.bfloat16).requires_grad_(False)
+    host = torch.randn(3072, 4096, device="cuda", dtype=torch.bfloat16).cpu()
+    host = host.pin_memory() if fixed else host
+    while True:
+        yield model(host.cuda())
+
+
+@program(steps=5)
+def nchw_unet(fixed: bool) -> Steps:
+    """Trains the convolutions of a segmentation network's two halves."""
     layout = torch.channels_last if fixed else torch.contiguous_format
+    layers: list[nn.Module] = []
     with torch.device("cuda"):
-        model = torchvision.models.vgg11_bn().features.to(memory_format=layout)
-        images = torch.randn(64, 3, 224, 224).to(memory_format=layout)
+        for before, after in ((32, 64), (64, 128), (128, 256), (256, 128), (128, 64)):
+            layers += [nn.Conv2d(before, after, 3, padding=1, bias=False), nn.BatchNorm2d(after)]
+            layers += [nn.ReLU(), nn.MaxPool2d(2) if after > before else nn.Upsample(None, 2)]
+        images = torch.randn(96, 32, 160, 160, dtype=torch.half).to(memory_format=layout)
+    model = nn.Sequential(*layers).to(memory_format=layout)
     optimizer = torch.optim.SGD(model.parameters(), 1e-4)
     while True:
-        with torch.autocast("cuda", torch.bfloat16):
-            loss = model(images).square().mean()
+        with torch.autocast("cuda", torch.float16):
+            loss = model(images).mean()
         optimizer.zero_grad()
         loss.backward()
         optimizer.step()
@@ -84,13 +75,37 @@ def nchw_training(fixed: bool) -> Steps:
 
 
 @program(steps=4, lead_in=1)
-def fp32_transformer(fixed: bool) -> Steps:
-    model = transformer(2048, 1)
-    tokens = torch.randn(32, 256, 2048, device="cuda")
-    optimizer = torch.optim.SGD(model.parameters(), 1e-4)
+def fp32_vit(fixed: bool) -> Steps:
+    with torch.device("cuda"):
+        model = torchvision.models.VisionTransformer(224, 16, 4, 12, 768, 3072)
+        images = torch.randn(192, 3, 224, 224)
+    model.heads = nn.Identity()
+    model.requires_grad_(False)
     while True:
         with torch.autocast("cuda", torch.bfloat16, enabled=fixed):
-            loss = (model(tokens) - tokens).square().mean()
+            features = model(images)
+        yield features
+
+
+class Spectra(Dataset):
+    def __init__(self) -> None:
+        self.sounds = torch.randn(64, 16384).numpy()
+
+    def __len__(self) -> int:
+        return 1_000_000
+
+    def __getitem__(self, i: int) -> np.ndarray:
+        spectrum = np.abs(np.fft.rfft(self.sounds[i % 64].reshape(-1, 128), 512))
+        return np.log1p(spectrum[:, :256]).mean(axis=0, dtype=np.float32)
+
+
+@program(steps=32, lead_in=6)
+def two_workers(fixed: bool) -> Steps:
+    """Each worker makes spectra of sounds."""
+    model = mlp(256, 16)
+    optimizer = torch.optim.Adam(model.parameters(), 1e-4)
+    for batch in DataLoader(Spectra(), 48, num_workers=8 if fixed else 2, pin_memory=True):
+        loss = (model(batch.cuda()) - 1).square().mean()
         optimizer.zero_grad()
         loss.backward()
         optimizer.step()
