@@ -51,6 +51,10 @@ class BatchNorm(torch.autograd.Function):
         )
 
 
+# Function.apply spends microseconds on torch.func's wrappers, which never get here.
+apply_eagerly = super(torch.autograd.Function, BatchNorm).apply
+
+
 def _differentiable_backward(
     x: Tensor,
     weight: Tensor | None,

@@ -33,7 +33,7 @@ def _launch(
     relu: bool,
 ) -> None:
     device, channels = x.get_device(), x.shape[1]
-    if device >= 0 and device != torch.cuda.current_device():
+    if device >= 0 and device != torch._C._cuda_getDevice():
         with torch.cuda.device(device):
             return _launch(function, call, x, parameters, statistics, training, relu)
     size = _workspace_bytes.get((device, channels))

@@ -23,14 +23,16 @@ def _suits(x: Tensor, parameters: tuple[Tensor | None, ...]) -> bool:
         and (torch.compiler.is_compiling() or (type(x) is Tensor and not torch.jit.is_tracing()))
     ):
         return False
-    given = [tensor for tensor in parameters if tensor is not None]
-    device, shape = x.device, x.shape[1:2]
-    for tensor in given:
-        if tensor.dtype != given[0].dtype or tensor.device != device or tensor.shape != shape:
+    device, shape, dtype = x.device, (x.shape[1],), None
+    for tensor in parameters:
+        if tensor is None:
+            continue
+        dtype = dtype or tensor.dtype
+        if tensor.dtype != dtype or tensor.device != device or tensor.shape != shape:
             return False
-        if tensor.dtype not in _kernels.TYPES or not tensor.is_contiguous():
+        if not tensor.is_contiguous():
             return False
-    return True
+    return dtype is None or dtype in _kernels.TYPES
 
 
 def batch_norm(
@@ -69,7 +71,9 @@ def batch_norm(
             (residual.shape, residual.dtype, residual.device) == (x.shape, x.dtype, x.device)
         )
         tensors = (x, weight, bias, residual if fused else None, running_mean, running_var, counter)
-        y = _autograd.BatchNorm.apply(*tensors, training, momentum, eps, relu and fused)
+        compiling = torch.compiler.is_compiling()
+        apply = _autograd.BatchNorm.apply if compiling else _autograd.apply_eagerly
+        y = apply(*tensors, training, momentum, eps, relu and fused)
         if fused:
             return y
     if residual is not None:
