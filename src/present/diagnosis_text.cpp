@@ -74,7 +74,10 @@ std::string saving_text(const Finding& finding, const Payoff& payoff, bool first
   const double divisor = by_step ? payoff.steps : 1;
   const std::string_view per = by_step ? " a step" : "";
   std::string text = "Saves " + estimate_text(finding.saving_ns, divisor, per);
-  if (payoff.speed_up && std::abs(*payoff.speed_up - 1) < 0.002) text = "Saves next to nothing";
+  // A program that only tries its kernels out is nearly all start-up.
+  const bool tried_once = finding.kernel != kNone && !by_step && finding.saving_ns.value > 0;
+  if (payoff.speed_up && std::abs(*payoff.speed_up - 1) < 0.002 && !tried_once)
+    text = "Saves next to nothing";
   if (payoff.speed_up && *payoff.speed_up <= 0.998) {
     const Estimate& saving = finding.saving_ns;
     text = "Costs " + estimate_text({-saving.value, -saving.high, -saving.low}, divisor, per);

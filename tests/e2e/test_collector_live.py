@@ -3,6 +3,7 @@
 import fcntl
 import os
 
+import pytest
 from fake_cuda import needs_fake_cuda, record, record_until
 
 pytestmark = needs_fake_cuda
@@ -68,6 +69,29 @@ def test_kernels_in_graphs_get_samples(gpuwhy):
     )
     assert first == 2 * second
     assert rec.notices == {}
+
+
+@pytest.mark.parametrize(
+    "before",
+    [
+        f"repeat 700 {{ {launches('k us=2000', 'j us=2000')} sync }}",  # Long enough for a round.
+        f"repeat 8 {{ {launches('k us=100000')} }}",
+        f"graph slow {{ {launches('k us=700000')} }}; sync",
+    ],
+    ids=["a round", "a long queue", "a long graph"],
+)
+def test_a_graph_gets_samples_after(gpuwhy, before):
+    step = f"graph g {{ {launches('late us=20000')} }}; sync"
+
+    def ends(rec):
+        return ("late", "sampling") in rec.methods or "graph-not-sampled" in rec.notices
+
+    assert ("late", "sampling") in probe(gpuwhy, ends, step, before=f"stream s; {before}").methods
+
+
+def test_a_graph_that_runs_once_is_not_under_probes(gpuwhy):
+    rec = record(gpuwhy, "stream s; graph g { launch k us=20000 }; sync", probe="auto")
+    assert rec.rows("SELECT * FROM windows") == []
 
 
 def test_a_graph_that_gives_no_samples_is_named(gpuwhy):

@@ -44,6 +44,10 @@ def test_slow_kernels_get_their_rule_on_their_line_and_fixed_ones_get_none(findi
         assert PLANTED[name][1] in finding["location"]["text"], name
 
 
+def test_a_kernel_that_runs_once_still_shows_its_saving(recorded):
+    assert "next to nothing" not in recorded("explain", "examples").stdout
+
+
 def test_predictions_hold_the_measured_fixes(findings):
     errors = []
     for name, finding in findings:

@@ -1,5 +1,7 @@
 #include "collector/probe/graph_primer.h"
 
+#include "collector/core/this_process.h"
+
 namespace gpuwhy::collector {
 namespace {
 
@@ -10,44 +12,55 @@ constexpr Nanos kPartOfProbeBudget = 5;
 
 }  // namespace
 
-bool GraphPrimer::active() const {
+bool GraphPrimer::wants_graphs() const {
   return spent_ns_ * kPartOfProbeBudget <= tools_.recorder.settings().probe_budget_ns &&
          tools_.works(Instrument::kStallSampling) && !tools_.recorder.windows().is_over();
 }
 
-bool GraphPrimer::before_launch(CUcontext context, CUgraphExec graph) {
-  if (sampler_ || tools_.stream_captures > 0 || !launched_.insert(graph).second) return false;
-  entered_ns_ = monotonic_ns();
+bool GraphPrimer::before_launch(CUcontext context) {
+  if (sampler_ || !wants_graphs() || tools_.stream_captures > 0) return false;
+  const Nanos start_ns = monotonic_ns();
   context_ = context;
-  window_ = tools_.open_window();
-  if (tools_.quiesce(context, kLongestFirstLaunchNs) &&
-      tools_.with(Instrument::kStallSampling,
-                  [&] { sampler_.emplace(context, kLongestFirstLaunchNs).start(); }))
-    return true;
-  release();
-  spent_ns_ += monotonic_ns() - entered_ns_;
-  return false;
+  if (tools_.quiesce(context, kLongestDrainNs)) {
+    tools_.pm_sampler.pause();
+    const bool started = tools_.with(Instrument::kStallSampling, [&] {
+      sampler_.emplace(context, kLongestFirstLaunchNs).start();
+    });
+    if (!started) release();
+  }
+  charge_time_since(start_ns);
+  return has_sampler();
 }
 
-void GraphPrimer::after_launch() {
-  finish(kLongestFirstLaunchNs);
-  spent_ns_ += monotonic_ns() - entered_ns_;
-}
+void GraphPrimer::after_launch() { finish(kLongestFirstLaunchNs); }
 
-bool GraphPrimer::finish(Nanos limit_ns) {
-  if (sampler_ && tools_.stream_captures == 0 && tools_.waiter.wait(context_, limit_ns)) release();
-  return !sampler_;
+void GraphPrimer::finish(Nanos limit_ns) {
+  if (!sampler_ || tools_.stream_captures > 0) return;
+  const Nanos start_ns = monotonic_ns();
+  if (tools_.waiter.wait(context_, limit_ns)) release();
+  charge_time_since(start_ns);
 }
 
 void GraphPrimer::leave(CUcontext context) {
-  if (!finish(100 * kMillisecond) && context == context_) release();
+  finish(100 * kMillisecond);
+  if (sampler_ && context == context_) release();
 }
 
 void GraphPrimer::release() {
   const Cleanup current = make_current(context_);
   if (sampler_) tools_.with(Instrument::kStallSampling, [&] { sampler_->stop(); });
   sampler_.reset();
-  window_.run();
+  if (!tools_.recorder.exited()) tools_.pm_sampler.resume();
+}
+
+void GraphPrimer::charge_time_since(Nanos start_ns) {
+  const Nanos duration_ns = monotonic_ns() - start_ns;
+  spent_ns_ += duration_ns;
+  if (!tools_.recorder.windows().is_open()) return;
+  tools_.recorder.edit([&](ChunkBuilder& out) {
+    out.chunk().overheads.push_back({start_ns, static_cast<std::uint64_t>(duration_ns),
+                                     format::OverheadKind::kProfiler, this_tid()});
+  });
 }
 
 }  // namespace gpuwhy::collector

@@ -15,9 +15,6 @@ constexpr Nanos kLeastSteadyNs = kSecond;
 constexpr std::uint64_t kEnoughSamples = 5000;
 constexpr int kMostSampledLaunches = 3;
 
-// A launch queue can hold seconds of work. Waiting for it costs nothing, as the GPU is busy.
-constexpr Nanos kLongestDrainNs = 3 * kSecond;
-
 // One kernel and shape can serve layers of different sizes, and all passes should see the same.
 // The launches before it on its thread tell them apart. Zero until there are enough of those.
 std::uint64_t site_after(KernelKey key, const void* round) {
@@ -39,7 +36,7 @@ void LiveProbe::tick() {
     if (!waits_for_range && stalled_ns() > 8 * plan_.cycle_ns + 2 * kSecond) leave(nullptr);
     return;
   }
-  if (!primer_.finish(kMillisecond)) return;
+  if (primer_.has_sampler()) return;
   const auto steady = tools_.census.steady_work(kLeastSteadyNs);
   if (!steady || over_budget() || !tools_.any_works() || !tools_.recorder.windows().is_open())
     return;
@@ -91,6 +88,8 @@ void LiveProbe::advance() {
 }
 
 bool LiveProbe::before_launch(const Launch& launch) {
+  primer_.finish(kLongestDrainNs);
+  if (phase_ == Phase::kWatching) return false;
   const KernelKey key = launch.key();
   const std::uint64_t site = site_after(key, plan_.kernels.data());
   if (!tools_.in_scope()) return false;
@@ -115,10 +114,12 @@ bool LiveProbe::before_launch(const Launch& launch) {
 }
 
 bool LiveProbe::before_graph_launch(CUcontext context, CUgraphExec graph) {
-  if (phase_ == Phase::kWatching) return primer_.before_launch(context, graph);
+  primer_.finish(kLongestDrainNs);
+  const bool is_new = primer_.is_new(graph);
+  if (phase_ == Phase::kWatching) return is_new && primer_.before_launch(context);
   if (!tools_.in_scope()) return false;
   advance();
-  if (phase_ != Phase::kSampling || !plan_.has_graph_kernels) return false;
+  if (phase_ != Phase::kSampling || !(plan_.has_graph_kernels || is_new)) return false;
   if (over_budget() || graph_launches_[graph]++ >= kMostSampledLaunches) return false;
   target_ = nullptr;
   return enter(context) && start_sampling();

@@ -24,8 +24,8 @@ class LiveProbe final : public ProbeStrategy {
  public:
   explicit LiveProbe(ProbeTools& tools) : tools_(tools) {}
 
-  bool active() const override { return phase_ != Phase::kWatching; }
-  bool watches_graphs() const override { return active() || primer_.active(); }
+  bool active() const override { return phase_ != Phase::kWatching || primer_.has_sampler(); }
+  bool watches_graphs() const override { return active() || primer_.wants_graphs(); }
   bool before_launch(const Launch& launch) override;
   bool before_graph_launch(CUcontext context, CUgraphExec graph) override;
   void after_launch(bool succeeded) override;

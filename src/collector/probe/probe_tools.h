@@ -16,6 +16,9 @@
 
 namespace gpuwhy::collector {
 
+// A launch queue can hold seconds of work. Waiting for it costs nothing, as the GPU is busy.
+constexpr Nanos kLongestDrainNs = 3 * kSecond;
+
 std::uint32_t device_of(CUcontext context);
 
 // For this thread, while the result lives.

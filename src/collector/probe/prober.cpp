@@ -112,9 +112,12 @@ void Prober::before_work(std::uint32_t id, const CUpti_CallbackData& call) {
   if (holds_lock || tools_.recorder.exited()) return;
   std::unique_lock lock(mutex_);
   bool probed = false;
-  // The strategy may have ended while this thread waited for the lock.
-  if (id == CUPTI_DRIVER_TRACE_CBID_cuGraphLaunch ||
-      id == CUPTI_DRIVER_TRACE_CBID_cuGraphLaunch_ptsz) {
+  const bool is_graph = id == CUPTI_DRIVER_TRACE_CBID_cuGraphLaunch ||
+                        id == CUPTI_DRIVER_TRACE_CBID_cuGraphLaunch_ptsz;
+  // Once its callbacks are off, nothing tells of this call's end.
+  const bool& watched = is_graph ? callbacks_on_.second : callbacks_on_.first;
+  if (!watched) return;
+  if (is_graph) {
     const auto& params = *static_cast<const cuGraphLaunch_params*>(call.functionParams);
     probed =
         strategy_->watches_graphs() && strategy_->before_graph_launch(call.context, params.hGraph);
@@ -127,6 +130,7 @@ void Prober::before_work(std::uint32_t id, const CUpti_CallbackData& call) {
     return;
   }
   update_callbacks();
+  if (!watched) return;
   call_epoch = epoch_;
   ++tools_.calls_in_flight;
 }

@@ -76,15 +76,21 @@ std::vector<Index> with_first_steps(const ProgramView& program, const std::vecto
     return std::tuple(process_of(copy), copy.direction, copy.bytes, is_pageable(copy));
   };
   std::set<std::tuple<Index, CopyDirection, std::int64_t, bool>> kinds;
-  for (const Index i : copies) kinds.insert(kind_of(profile.work[i]));
+  std::map<Index, Index> first_by_process;
+  for (const Index i : copies) {
+    kinds.insert(kind_of(profile.work[i]));
+    first_by_process.try_emplace(process_of(profile.work[i]), i);
+  }
   std::vector<Index> all;
-  for (Index i = 0; i < copies.front(); ++i) {
+  for (Index i = 0; i < copies.back(); ++i) {
     const GpuWork& work = profile.work[i];
     if (!is_bulk_copy(work) || work.call == kNone || !kinds.contains(kind_of(work))) continue;
+    if (i >= first_by_process.at(process_of(work))) continue;
     const std::vector<Step>& steps = program.steps_by_process[process_of(work)].all;
     if (!steps.empty() && work.end_ns > steps.front().host.start_ns) all.push_back(i);
   }
   all.insert(all.end(), copies.begin(), copies.end());
+  std::ranges::sort(all);
   return all;
 }
 
@@ -120,7 +126,7 @@ Copies repeated_copies(const ProgramView& program, bool pageable_only) {
   if (in_loop.size() < kLeastRepeats) return {};
   const std::vector<Index> repeated = without_one_offs(program, in_loop);
   if (repeated.size() < kLeastRepeats) return {};
-  Copies copies;
+  Copies copies{.in_loop = repeated.size()};
   for (const Index i : with_first_steps(program, repeated)) copies.add(profile, i);
   return copies;
 }

@@ -7,6 +7,7 @@ namespace gpuwhy {
 
 struct Copies {
   std::vector<Index> work;
+  std::size_t in_loop = 0;  // How many of them come after the warm-up.
   double bytes = 0;
   double time_ns = 0;
 

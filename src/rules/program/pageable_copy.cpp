@@ -47,8 +47,7 @@ void pageable_copy(const ProgramView& program, Conclusions& out) {
   finding.evidence = {
       fmt::format("The program copies {} on average, {}, at {}, and the thread is held meanwhile.",
                   format_bytes(copies.bytes / static_cast<double>(copies.work.size())),
-                  how_often(program, copies.work.size()),
-                  format_bandwidth(copies.bytes_per_second())),
+                  how_often(program, copies.in_loop), format_bandwidth(copies.bytes_per_second())),
       fmt::format("Pinned copies {} {}.",
                   pinned.measured ? "in this run reach" : "to such a GPU usually reach",
                   format_bandwidth(pinned.bytes_per_second.value))};
