@@ -1,6 +1,8 @@
+// The constants are fitted to the plans that `bench/norm_sweep.py --plans` timed on an H200.
 #include "estimate.h"
 
 #include <algorithm>
+#include <cmath>
 #include <numeric>
 
 #include "geometry.h"
@@ -9,20 +11,24 @@
 namespace gpuwhy::norm {
 namespace {
 
-constexpr double kDramLatencyNs = 900;
-constexpr double kL2TripNs = 500;
-constexpr double kBlockJoinNs = 400;
-constexpr double kClusterNs = 600;
-constexpr double kGridBarrierNs = 800;
-constexpr double kSecondLaunchNs = 2000;
-constexpr double kBatchNs = 250;     // For an SM to issue one batch of one phase.
-constexpr double kLineNs = 0.9;      // For an SM to ask for one 128-byte line, or a piece of it.
-constexpr double kUsableL2 = 0.4;    // The halves of L2 mirror each other, and writes take room.
+constexpr double kWaveNs = 1600;  // For the first bytes to come, and for a block to join its sums.
+constexpr double kClusterNs = 950;
+constexpr double kGridNs = 600;
+constexpr double kSecondLevelNs = 1100;
+constexpr double kArrivalNs = 700;  // Lost by the last warp, unless it has no rows.
+constexpr double kSumNs = 0.25;     // For a block to read another's sum.
+constexpr double kLaunchNs = 2500;
+constexpr double kBatchNs = 320;     // For an SM to issue one batch of one phase.
+constexpr double kLineNs = 0.7;      // For an SM to ask for a line, in a phase that only reads.
+constexpr double kUsableL2 = 0.18;   // The halves of L2 mirror each other, and writes take room.
 constexpr double kL2OverDram = 1.5;  // In bandwidth.
+constexpr double kStreamingTime = 0.9;
 
-// How many aligned units a run of bytes touches on average, if it starts at multiples of `step`.
-double units_touched(double bytes, std::int64_t step, int unit) {
-  return (bytes + unit - static_cast<double>(std::gcd<std::int64_t>(step, unit))) / unit;
+// Bytes in the aligned units that a run touches, over its own, less one. Runs start at multiples of
+// `step`.
+double waste(std::int64_t bytes, std::int64_t step, int unit) {
+  const auto shared = std::gcd(std::gcd(bytes, step), std::int64_t{unit});
+  return static_cast<double>(unit - shared) / static_cast<double>(bytes);
 }
 
 struct Access {
@@ -32,70 +38,77 @@ struct Access {
 
 Access access_of(const Problem& problem, const Plan& plan) {
   const std::int64_t row_bytes = std::int64_t{problem.channels} * bytes_of(problem.type);
-  if (plan.tiles == 1) return {static_cast<double>(row_bytes) / 128, 1};
-
+  if (plan.tiles == 1) {
+    const bool skewed = plan.thread_rows * row_bytes % kLineBytes != 0;
+    return {static_cast<double>(row_bytes) / kLineBytes, skewed ? 1.03 : 1};
+  }
   const int bytes = plan.lanes * kVectorBytes;
-  const std::int64_t step = std::gcd<std::int64_t>(row_bytes, bytes);
-  Access access{units_touched(bytes, step, 128)};
-  access.slowdown = (units_touched(bytes, step, 32) * 32 + 6 * access.lines_per_row) / (bytes + 6);
-  access.slowdown = std::max(access.slowdown - 0.04, 1.01);
+  const double lines = waste(bytes, row_bytes, kLineBytes);
+  Access access{(1 + lines) * bytes / kLineBytes,
+                1 + 0.12 * lines + 2.3 * waste(bytes, row_bytes, 32) + 3.0 / bytes};
   if (plan.waves > 1) {
-    // DRAM serves 64 bytes at a time, and likes long runs. A wave's neighbours come much later.
-    const double span = static_cast<double>(bytes) * plan.tiles_at_once;
-    const std::int64_t span_step = std::gcd(row_bytes, std::int64_t{bytes} * plan.tiles_at_once);
-    access.slowdown *= (units_touched(span, span_step, 64) * 64 + 32) / span;
+    // The rest of a line comes in another wave, long after L2 has let it go.
+    const std::int64_t span = std::int64_t{bytes} * plan.tiles_at_once;
+    access.slowdown *=
+        1 + 0.47 * waste(span, row_bytes, kLineBytes) + 9 / static_cast<double>(span);
   }
   return access;
 }
 
 double meeting_ns(const Problem& problem, const Plan& plan) {
-  const int groups = layout_of(problem, plan).slicers.rows;
-  const auto trips = static_cast<double>(divide_up(divide_up(plan.parts, groups), kSumsPerTrip));
-  const double join_ns = kL2TripNs * trips + kBlockJoinNs;
+  const double sums_ns = kSumNs * plan.parts * layout_of(problem, plan).slicers.width;
+  const double arrival_ns = plan.lanes * plan.thread_rows > kThreads - 32 ? kArrivalNs : 0;
   switch (plan.meeting) {
     case Meeting::kNone:
       return 0;
     case Meeting::kCluster:
-      return kClusterNs + kBlockJoinNs;
+      return kClusterNs;
     case Meeting::kGrid:
-      return kGridBarrierNs + join_ns;
+      return kGridNs + sums_ns + arrival_ns / plan.waves;
     case Meeting::kGridTwoLevel:
-      return kGridBarrierNs + join_ns + 1.5 * kL2TripNs;
+      return kGridNs + kSecondLevelNs + sums_ns + arrival_ns / plan.waves;
     case Meeting::kTwoPass:
-      return kSecondLaunchNs + join_ns;
+      return kLaunchNs + sums_ns;
   }
   return 0;
 }
+
+// Two limits that are close both count.
+double soft_max(double a, double b) { return std::pow(std::pow(a, 8) + std::pow(b, 8), 1.0 / 8); }
 
 }  // namespace
 
 double estimate_ns(const Problem& problem, const Device& device, const Plan& plan) {
   const Access access = access_of(problem, plan);
-  const int inputs = problem.pass == Pass::kBackward ? 2 : 1;
   const double tensor_bytes =
       static_cast<double>(problem.rows) * problem.channels * bytes_of(problem.type);
   const double wave_bytes = tensor_bytes / plan.waves;
-  const double tensor_lines = plan.part_rows * access.lines_per_row;
 
-  // A phase moves so many tensors' worth through the SMs, and so many through DRAM.
-  const auto phase_ns = [&](double tensors, double from_dram) {
-    const double sm_ns = std::max(plan.batches * kBatchNs, tensors * tensor_lines * kLineNs);
-    const double memory_ns = std::max(from_dram, tensors / kL2OverDram) * wave_bytes *
-                             access.slowdown / device.dram_bytes_per_ns;
-    return std::max(sm_ns, memory_ns) + 0.2 * std::min(sm_ns, memory_ns);
+  // A phase reads so many tensors' worth into the SMs and writes so many. L2 holds some.
+  const auto phase_ns = [&](double read, double written, double in_l2) {
+    const double lines = written > 0 ? 0 : read * plan.part_rows * access.lines_per_row;
+    const double sm_ns = plan.batches * kBatchNs + lines * kLineNs;
+    const double tensors =
+        std::max(written + std::max(read - in_l2, 0.0), (read + written) / kL2OverDram);
+    return soft_max(sm_ns, tensors * wave_bytes * access.slowdown / device.dram_bytes_per_ns);
+  };
+  const auto streamed_ns = [&](double tensors) {
+    return kLaunchNs + kStreamingTime * tensors * tensor_bytes / device.dram_bytes_per_ns;
   };
 
+  const bool backward = problem.pass == Pass::kBackward, streams = plan.cache_hints & kStreams;
   const double residual = problem.residual ? 1 : 0;
   if (problem.pass == Pass::kEvaluation) {
-    return plan.waves * (kDramLatencyNs + phase_ns(2 + residual, 2 + residual));
+    return streams ? kWaveNs + streamed_ns(2 + residual)
+                   : plan.waves * (kWaveNs + phase_ns(1 + residual, 1, 0));
   }
-  const double first = problem.pass == Pass::kBackward ? 2 + 2 * residual : 1;
-  const double second = problem.pass == Pass::kBackward ? 1 : 1 + residual;
-  const double reread = inputs * plan.reread_share;
-  const double in_l2 = kUsableL2 * static_cast<double>(device.l2_bytes) / wave_bytes;
-  return plan.waves *
-         (kDramLatencyNs + phase_ns(first, first) + kBlockJoinNs + meeting_ns(problem, plan) +
-          phase_ns(second + reread, second + std::max(reread - in_l2, 0.0)));
+  const double first_ns = kWaveNs + meeting_ns(problem, plan) +
+                          (backward ? phase_ns(2 + residual, residual, 0) : phase_ns(1, 0, 0));
+  const double read = backward ? 2 * plan.reread_share : plan.reread_share + residual;
+  if (streams) return plan.waves * first_ns + streamed_ns(read + 1);
+  const double in_l2 = std::min(kUsableL2 * static_cast<double>(device.l2_bytes) / wave_bytes,
+                                backward ? read : plan.reread_share);
+  return plan.waves * (first_ns + phase_ns(read, 1, in_l2));
 }
 
 }  // namespace gpuwhy::norm

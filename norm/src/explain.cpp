@@ -4,6 +4,7 @@
 
 #include "geometry.h"
 #include "gpuwhy/norm_plan.h"
+#include "runtime.h"
 
 namespace gpuwhy::norm {
 namespace {
@@ -27,7 +28,8 @@ void describe_storage(std::ostream& out, const Problem& problem, const Plan& pla
   if (problem.pass == Pass::kEvaluation) {
     out << "none: each row is written as soon as it is read\n";
   } else if (plan.meeting == Meeting::kTwoPass) {
-    out << "none: the second kernel reads everything again, the last rows first\n";
+    out << "none: the second kernel reads everything again, "
+        << (plan.cache_hints & kStreams ? "in short blocks\n" : "the last rows first\n");
   } else {
     out << "of a thread's " << plan.batches * rows << " rows, " << plan.register_batches * rows
         << " stay in registers and " << plan.shared_batches * rows << " in shared memory; ";
@@ -42,7 +44,9 @@ void describe_storage(std::ostream& out, const Problem& problem, const Plan& pla
 }  // namespace
 
 std::string explain(const Problem& problem, const Device& device, const Options& options) {
-  const Plan plan = make_plan(problem, device, options);
+  Plan plan = make_plan(problem, device, options);
+  const bool streams = plan.cache_hints & kStreams;
+  if (streams && problem.pass == Pass::kEvaluation) plan = streaming_plan(problem);
   const int vector = kVectorBytes / bytes_of(problem.type);
   std::ostringstream out;
   out << std::fixed << std::setprecision(1);

@@ -20,6 +20,28 @@ Part part_of(int rows, const Problem& problem, const Plan& plan) {
 
 }  // namespace
 
+Plan streaming_plan(const Problem& problem) {
+  const int row_bytes = problem.channels * bytes_of(problem.type);
+  const int vectors = row_bytes / kVectorBytes;
+  const int most_lanes = kThreads * bytes_of(problem.type) / kVectorBytes;
+  constexpr int kLineLanes = kLineBytes / kVectorBytes;
+  const bool has_side = problem.residual && problem.pass != Pass::kBackward;
+  Plan plan;
+  plan.waves = plan.tiles = static_cast<int>(divide_up(vectors, most_lanes));
+  plan.tiles_at_once = 1;
+  plan.lanes = plan.tiles == 1
+                   ? vectors
+                   : static_cast<int>(divide_up(vectors, plan.tiles * kLineLanes)) * kLineLanes;
+  plan.thread_rows = kThreads / plan.lanes;
+  if (row_bytes % 32 != 0) plan.thread_rows -= plan.thread_rows % 2;
+  plan.depth = plan.shared_batches = plan.batches = kStreamingBatches - has_side;
+  plan.part_rows = plan.batches * batch_rows(problem) * plan.thread_rows;
+  plan.parts = static_cast<int>(divide_up(problem.rows, plan.part_rows));
+  plan.shared_bytes = kFixedSharedBytes + plan.batches * kBatchBytes * (1 + has_side);
+  plan.cache_hints = kStreams;
+  return plan;
+}
+
 Layout layout_of(const Problem& problem, const Plan& plan) {
   const int width = std::min(problem.channels, plan.lanes * kVectorBytes / bytes_of(problem.type));
   const int slice = std::max(static_cast<int>(divide_up(width, plan.parts)), kLeastSlice);

@@ -4,6 +4,7 @@
 #include <initializer_list>
 #include <map>
 
+#include "geometry.h"
 #include "runtime.h"
 
 namespace gpuwhy::norm {
@@ -65,12 +66,35 @@ void check_workspace(const Layer& layer) {
   require(alignment_of({layer.workspace}) >= 8, "the workspace is not aligned to 8 bytes");
 }
 
+Head head_of(const Launch& launch) {
+  const std::int64_t row_bytes = std::int64_t{launch.layer.channels} * bytes_of(launch.layer.type);
+  const std::int64_t part_bytes = launch.plan.part_rows * row_bytes;
+  if (launch.plan.tiles > 1) return {};
+  return {static_cast<const char*>(launch.layer.input), part_bytes, launch.layer.rows * row_bytes,
+          static_cast<int>(std::min<std::int64_t>(part_bytes, kHeadBytes))};
+}
+
+void start_streaming(Launch launch, const Problem& problem) {
+  if (problem.pass != Pass::kEvaluation) {
+    launch.sums = launch.writes = false;
+    require(start_kernel(launch), "the device refused the grid");
+    launch.layer.workspace = static_cast<std::uint64_t*>(launch.layer.workspace) +
+                             std::int64_t{launch.plan.parts} * problem.channels;
+  }
+  launch.plan = streaming_plan(problem);
+  launch.layout = layout_of(problem, launch.plan);
+  launch.writes = true;
+  require(start_kernel(launch), "the device refused the grid");
+}
+
 void run(Launch launch, const Problem& problem, Options options) {
   launch.plan = remembered_plan(problem, options);
   launch.layout = layout_of(problem, launch.plan);
   launch.sums = problem.pass != Pass::kEvaluation;
   if (launch.sums) check_workspace(launch.layer);
   launch.writes = launch.plan.meeting != Meeting::kTwoPass;
+  if (launch.streams()) return start_streaming(launch, problem);
+  if (launch.sums) launch.head = head_of(launch);
   if (!start_kernel(launch)) {
     // The context has fewer SMs than the device, as under MPS.
     require(options.persistent, "the device refused the grid");
@@ -78,11 +102,12 @@ void run(Launch launch, const Problem& problem, Options options) {
     options.meeting = kAny;
     return run(launch, problem, options);
   }
-  if (!launch.writes) {
-    launch.sums = false;
-    launch.writes = true;
-    require(start_kernel(launch), "the device refused the grid");
-  }
+  if (launch.writes) return;
+  launch.head = {};
+  if (launch.plan.cache_hints & kStreams) return start_streaming(launch, problem);
+  launch.sums = false;
+  launch.writes = true;
+  require(start_kernel(launch), "the device refused the grid");
 }
 
 }  // namespace

@@ -5,6 +5,7 @@
 
 #include "estimate.h"
 #include "geometry.h"
+#include "runtime.h"
 
 namespace gpuwhy::norm {
 namespace {
@@ -139,11 +140,31 @@ bool place_batches(const Problem& problem, const Device& device, const Options& 
   return true;
 }
 
-int evictions(const Device& device, const Options& options, const Plan& plan) {
-  if (options.cache_hints != kAny) return options.cache_hints & ~kWholeLines;
-  if (!device.async_copy) return 0;
-  if (plan.waves > 1) return kEvictLastReads | kEvictWrites;
-  return plan.reread_share > 0 ? kEvictLastReads : 0;
+int evictions(const Problem& problem, const Device& device, const Options& options,
+              const Plan& plan) {
+  if (options.cache_hints != kAny) return options.cache_hints & (kEvictLastReads | kEvictWrites);
+  if (!device.async_copy || plan.meeting == Meeting::kTwoPass || problem.pass == Pass::kEvaluation)
+    return 0;
+  // An output that fits in L2 is left there for the next kernel.
+  const bool needs_room = plan.waves > 1 || (plan.reread_share > 0.2 && plan.reread_share < 0.55);
+  return kEvictLastReads | (needs_room ? kEvictWrites : 0);
+}
+
+// With a second pass or none to sum, and where several such blocks fit on each of many SMs.
+bool may_stream(const Problem& problem, const Device& device, const Options& options,
+                const Plan& plan) {
+  constexpr int kMostChannels = 1 << 16;
+  if (plan.meeting != Meeting::kTwoPass && problem.pass != Pass::kEvaluation) return false;
+  if (plan.access_bytes < kVectorBytes || problem.channels > kMostChannels ||
+      problem.rows > INT_MAX || options.spare_sms > 0) {
+    return false;
+  }
+  const Plan writing = streaming_plan(problem);
+  if (options.cache_hints != kAny) {
+    return (options.cache_hints & kStreams) && writing.shared_bytes <= device.shared_bytes;
+  }
+  return device.async_copy && 2 * writing.shared_bytes <= device.shared_bytes &&
+         writing.parts >= 4 * kStreamingBlocks * device.sms;
 }
 
 // Adds each way in which the blocks of that cut can meet.
@@ -157,9 +178,15 @@ void add_plans(const Problem& problem, const Device& device, const Options& opti
     if (room == 0 || !place_batches(problem, device, options, plan)) continue;
     plan.waves = static_cast<int>(divide_up(plan.tiles, room));
     plan.tiles_at_once = static_cast<int>(divide_up(plan.tiles, plan.waves));
-    plan.cache_hints |= evictions(device, options, plan);
-    plan.estimate_ns = estimate_ns(problem, device, plan);
-    plans.push_back(plan);
+    plan.cache_hints |= evictions(problem, device, options, plan);
+    const auto add = [&] {
+      plan.estimate_ns = estimate_ns(problem, device, plan);
+      plans.push_back(plan);
+    };
+    const bool streams = may_stream(problem, device, options, plan);
+    if (!streams || options.cache_hints == kAny) add();
+    plan.cache_hints |= kStreams;
+    if (streams) add();
   }
 }
 

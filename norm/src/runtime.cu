@@ -22,15 +22,30 @@ __global__ __launch_bounds__(kThreads,
   run_block<BackwardPass<kType, kWhole>>(launch);
 }
 
+template <Type kType>
+__global__ __launch_bounds__(kThreads, kStreamingBlocks) void batch_norm_stream_forward(
+    const __grid_constant__ Launch launch) {
+  stream_block<ForwardPass<kType, true>>(launch);
+}
+
+template <Type kType>
+__global__ __launch_bounds__(kThreads, kStreamingBlocks) void batch_norm_stream_backward(
+    const __grid_constant__ Launch launch) {
+  stream_block<BackwardPass<kType, true>>(launch);
+}
+
 namespace {
 
 using Kernel = void (*)(Launch);
-using Kernels = std::array<std::array<Kernel, 2>, 2>;  // By direction, then by kWhole.
+// By direction, and then in pieces, whole or streaming.
+using Kernels = std::array<std::array<Kernel, 3>, 2>;
 
 template <Type kType>
 Kernels kernels_for() {
-  return {{{batch_norm_forward<kType, false>, batch_norm_forward<kType, true>},
-           {batch_norm_backward<kType, false>, batch_norm_backward<kType, true>}}};
+  return {{{batch_norm_forward<kType, false>, batch_norm_forward<kType, true>,
+            batch_norm_stream_forward<kType>},
+           {batch_norm_backward<kType, false>, batch_norm_backward<kType, true>,
+            batch_norm_stream_backward<kType>}}};
 }
 
 const Kernels kKernels[] = {kernels_for<Type::kFloat32>(), kernels_for<Type::kFloat16>(),
@@ -118,7 +133,7 @@ const Device& current_device() {
 bool start_kernel(const Launch& launch) {
   const Plan& plan = launch.plan;
   cudaLaunchConfig_t config{};
-  config.gridDim = dim3(plan.parts, plan.tiles_at_once);
+  config.gridDim = dim3(launch.blocks_down(), plan.tiles_at_once);
   config.blockDim = dim3(kThreads);
   config.dynamicSmemBytes = plan.shared_bytes;
   config.stream = launch.layer.stream;
@@ -136,7 +151,7 @@ bool start_kernel(const Launch& launch) {
   }
 
   const Kernel kernel = kKernels[static_cast<int>(launch.layer.type)][launch.is_backward]
-                                [plan.access_bytes == kVectorBytes];
+                                [launch.streams() ? 2 : plan.access_bytes == kVectorBytes];
   const cudaError_t status = cudaLaunchKernelEx(&config, kernel, launch);
   if (status == cudaErrorCooperativeLaunchTooLarge) {
     cudaGetLastError();

@@ -30,7 +30,20 @@ struct Layout {
 
 Layout layout_of(const Problem&, const Plan&);
 
+// The launch that writes for a plan with kStreams. A block takes all tiles of a few rows.
+Plan streaming_plan(const Problem&);
+
+// What each block asks L2 for before it has worked anything else out. The tensor's parts must be
+// contiguous.
+struct Head {
+  const char* tensor = nullptr;
+  std::int64_t part_bytes = 0;
+  std::int64_t all_bytes = 0;
+  int bytes = 0;
+};
+
 struct Launch {
+  Head head;
   Layer layer;
   Forward forward;
   Backward backward;
@@ -39,6 +52,10 @@ struct Launch {
   bool is_backward = false;
   bool sums = false;    // The first phase: read the tensor and sum it.
   bool writes = false;  // The second: write the result.
+  // With neither, one block for each tile joins the parts' sums and leaves the totals.
+
+  bool streams() const { return writes && (plan.cache_hints & kStreams); }
+  int blocks_down() const { return sums || writes ? plan.parts : 1; }
 };
 
 // False, with nothing queued, if the device cannot hold a cooperative grid of that size.

@@ -54,7 +54,7 @@ TEST_F(Kernels, RandomLayersUnderRandomPlansAgreeWithFloat64) {
                      .lanes = plan.lanes,
                      .parts = plan.parts,
                      .depth = 1 + below(kDeepest),
-                     .cache_hints = below(32)};
+                     .cache_hints = below(64)};
     const Plan ran = run_trial(trial).backward;
     meetings.insert(ran.meeting);
     accesses.insert(ran.access_bytes);
@@ -79,6 +79,26 @@ TEST_F(Kernels, TensorTooLargeForTheChipUsesEveryRegisterAndIsReadAgainInPart) {
     EXPECT_EQ(outcome.forward.register_batches, kForwardRegisterBatches);
     EXPECT_EQ(outcome.backward.register_batches, kBackwardRegisterBatches);
     EXPECT_GT(outcome.forward.reread_share, 0);
+  }
+}
+
+TEST_F(Kernels, ShortBlocksWriteAfterTheSumsOrWithout) {
+  for (const int channels : {40, 368}) {
+    for (const bool training : {true, false}) {
+      for (const bool fused : {false, true}) {
+        const int meeting = training ? static_cast<int>(Meeting::kTwoPass) : kAny;
+        const Outcome outcome =
+            run_trial({.rows = 60'001 / channels,
+                       .channels = channels,
+                       .type = fused ? Type::kFloat32 : Type::kFloat16,
+                       .training = training,
+                       .relu = fused,
+                       .residual = fused,
+                       .options = {.meeting = meeting, .cache_hints = kStreams}});
+        EXPECT_EQ(outcome.forward.cache_hints, kStreams);
+        EXPECT_GT(outcome.forward.parts, 1);
+      }
+    }
   }
 }
 

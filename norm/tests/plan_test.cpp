@@ -8,9 +8,9 @@
 namespace gpuwhy::norm {
 namespace {
 
-// From NVIDIA's data sheets. The H200's clusters are those of GPCs of 16 or 18 SMs.
+// From NVIDIA's data sheets. The H200 is as one described itself.
 const Device kH200 = {
-    132, 227 << 10, 50 << 20, 4300, true, true, {0, 0, 66, 42, 32, 24, 18, 16, 16}};
+    132, 227 << 10, 60 << 20, 4300, true, true, {0, 0, 66, 39, 30, 22, 17, 15, 15}};
 const Device kA100 = {108, 163 << 10, 40 << 20, 1400, true, true};
 const Device kT4 = {40, 64 << 10, 4 << 20, 290, true, false};
 
@@ -63,7 +63,7 @@ TEST(Scheduler, ReciprocalsDivideExactly) {
 
 // An H200 has 33 MB of registers and 30 MB of shared memory.
 TEST(Scheduler, ReadsOnceWhatFitsOnChip) {
-  EXPECT_EQ(make_plan(half_images(128, 200, 28), kH200).reread_share, 0);  // 40 MB
+  EXPECT_EQ(make_plan(half_images(128, 256, 26), kH200).reread_share, 0);  // 44 MB
   EXPECT_EQ(make_plan(half_images(192, 256, 14, Pass::kBackward), kH200).reread_share, 0);
   const Plan large = make_plan(half_images(256, 64, 56), kH200, {.lanes = 8});  // 103 MB
   EXPECT_NEAR(large.reread_share, 0.5, 0.05);
@@ -87,6 +87,20 @@ TEST(Scheduler, AccessIsAsWideAsRowsAndAddressesAllow) {
 
 TEST(Scheduler, TinyTensorsNeedNoGrid) {
   EXPECT_EQ(make_plan(half_images(8, 368, 7), kH200).meeting, Meeting::kNone);
+}
+
+// Measured on an H200: tiles of half a line took 172 us in place of 124.
+TEST(Scheduler, WavesTakeWholeCacheLines) {
+  const Plan plan = make_plan(half_images(256, 512, 28), kH200);
+  EXPECT_GT(plan.waves, 1);
+  EXPECT_EQ(plan.lanes * 16 % 128, 0);
+}
+
+TEST(Scheduler, WhatDwarfsTheChipIsWrittenByShortBlocks) {
+  for (const Pass pass : {Pass::kForward, Pass::kBackward, Pass::kEvaluation}) {
+    EXPECT_TRUE(make_plan(half_images(512, 200, 112, pass), kH200).cache_hints & kStreams);
+    EXPECT_FALSE(make_plan(half_images(32, 200, 28, pass), kH200).cache_hints & kStreams);
+  }
 }
 
 TEST(Scheduler, SparesSms) {

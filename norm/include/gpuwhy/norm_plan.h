@@ -66,10 +66,11 @@ struct Options {
 
 enum CacheHint : int {
   kEvictLastReads = 1,  // L2 first gives up what stays on the chip anyway.
-  kEvictWrites = 2,
-  kArriveLate = 4,   // Has no effect.
-  kArriveFirst = 8,  // Has no effect.
-  kWholeLines = 16,  // Fewer rows of threads, so that each warp starts on a cache line.
+  kEvictWrites = 2,     // And the output, and what is read for the second time.
+  kArriveLate = 4,      // Has no effect.
+  kArriveFirst = 8,     // Has no effect.
+  kWholeLines = 16,     // Fewer rows of threads, so that each warp starts on a cache line.
+  kStreams = 32,  // The pass that only writes is made by many short blocks, in the order of memory.
 };
 
 // The tensor is cut into tiles of channels and parts of rows. A block takes one part of one tile in

@@ -40,9 +40,10 @@ class BackwardPass {
                                 last_use || call_.output);
   }
   NORM_DEVICE void fetch_again(uint4* slot, int batch) const {
-    tile_.template fetch<kRows>(slot, layer_.input, batch, true);
-    tile_.template fetch<kRows>(
-        slot + kGradient, call_.output ? call_.grad_residual : call_.grad_output, batch, true);
+    tile_.template fetch<kRows>(slot, layer_.input, batch, tile_.evicts_rereads());
+    tile_.template fetch<kRows>(slot + kGradient,
+                                call_.output ? call_.grad_residual : call_.grad_output, batch,
+                                tile_.evicts_rereads());
   }
   NORM_DEVICE void fetch_side(uint4* slot, int batch) const {
     tile_.template fetch<kRows>(slot, call_.output, batch, true);

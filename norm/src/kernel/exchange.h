@@ -95,6 +95,10 @@ class Exchange {
     }
   }
 
+  NORM_DEVICE void leave_total(const Tile& tile, float2 total) const {
+    if (tile.owns_channel) row(plan_.parts)[tile.channel] = same_bits<std::uint64_t>(total);
+  }
+
   // A block's shared memory must stay as it is until the rest of its cluster has read it.
   NORM_DEVICE void end_wave() const {
     if (plan_.meeting == Meeting::kCluster) gpu::cluster_wait();

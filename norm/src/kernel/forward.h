@@ -36,7 +36,9 @@ class ForwardPass {
   NORM_DEVICE void fetch(uint4* slot, int batch, bool last_use) const {
     tile_.template fetch<kRows>(slot, layer_.input, batch, last_use);
   }
-  NORM_DEVICE void fetch_again(uint4* slot, int batch) const { fetch(slot, batch, true); }
+  NORM_DEVICE void fetch_again(uint4* slot, int batch) const {
+    fetch(slot, batch, tile_.evicts_rereads());
+  }
   NORM_DEVICE void fetch_side(uint4* slot, int batch) const {
     tile_.template fetch<kRows>(slot, call_.residual, batch, true);
   }

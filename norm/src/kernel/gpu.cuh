@@ -5,6 +5,8 @@
 
 #include <cstdint>
 
+#include "geometry.h"
+
 #define NORM_DEVICE __device__ __forceinline__
 #define NORM_UNROLL _Pragma("unroll")
 #define NORM_ROLLED _Pragma("unroll 1")
@@ -13,7 +15,9 @@
 
 namespace gpuwhy::norm::gpu {
 
-NORM_DEVICE int thread() { return threadIdx.x; }
+// Warps count backwards. The hardware's first, which arrives at the grid's barrier for all, then
+// has the fewest rows.
+NORM_DEVICE int thread() { return threadIdx.x ^ (kThreads - 32); }
 NORM_DEVICE int block_x() { return blockIdx.x; }
 NORM_DEVICE int block_y() { return blockIdx.y; }
 NORM_DEVICE void block_barrier() { __syncthreads(); }

@@ -1,4 +1,4 @@
-// The one kernel behind every plan. Include the hardware's gpu namespace first.
+// The kernels behind every plan. Include the hardware's gpu namespace first.
 #pragma once
 
 #include "kernel/backward.h"
@@ -7,10 +7,21 @@
 
 namespace gpuwhy::norm {
 
+// A block takes a microsecond over its parameters and first instructions, all cold.
+NORM_DEVICE void prefetch_head(const Head& head) {
+  constexpr int kSectorBytes = 32;
+  const std::int64_t start = gpu::block_x() * head.part_bytes;
+  NORM_ROLLED
+  for (int at = gpu::thread() * kSectorBytes; at < head.bytes; at += kThreads * kSectorBytes) {
+    if (start + at < head.all_bytes) gpu::prefetch(head.tensor + start + at);
+  }
+}
+
 // The grid is `parts` by `tiles_at_once` blocks. A persistent launch both sums and writes.
 // Evaluation only writes, and the two-pass fall-back is one launch for each.
 template <class Direction>
 NORM_DEVICE void run_block(const Launch& launch) {
+  prefetch_head(launch.head);
   const Plan& plan = launch.plan;
   using Tile = typename Direction::Tile;
   Exchange<Tile, Direction::kMoments> exchange(launch);
@@ -25,7 +36,7 @@ NORM_DEVICE void run_block(const Launch& launch) {
 
     if (launch.sums) {
       ring.start_summing(direction, launch.writes);
-    } else {
+    } else if (launch.writes) {
       ring.start_writing(direction, false);
     }
     direction.prepare();
@@ -42,9 +53,35 @@ NORM_DEVICE void run_block(const Launch& launch) {
       // DRAM has nothing else to do during the meeting.
       if (index + plan.tiles_at_once < plan.tiles) direction.prefetch_next_wave();
     }
-    direction.conclude(exchange.total(tile, pair, first_wave));
+    pair = exchange.total(tile, pair, first_wave);
+    if (!launch.writes) {
+      exchange.leave_total(tile, pair);
+      continue;
+    }
+    direction.conclude(pair);
     ring.write(direction);
     exchange.end_wave();
+  }
+}
+
+// DRAM is a tenth faster for blocks that come and go in the order of memory, as a copy's do, than
+// for blocks that each keep to a part of their own. The workspace starts with the totals.
+template <class Direction>
+NORM_DEVICE void stream_block(const Launch& launch) {
+  NORM_ROLLED
+  for (int index = 0; index < launch.plan.tiles; ++index) {
+    if (index > 0) gpu::block_barrier();
+    const typename Direction::Tile tile(launch, index);
+    Direction direction(launch, tile);
+    Ring<Direction, 0> ring(launch.plan, tile.part);
+    ring.start_writing(direction, false);
+    float2 total = {0, 0};
+    if (tile.owns_channel && (launch.layer.training || launch.is_backward)) {
+      total = static_cast<const float2*>(launch.layer.workspace)[tile.channel];
+    }
+    direction.prepare();
+    direction.conclude(total);
+    ring.write(direction);
   }
 }
 

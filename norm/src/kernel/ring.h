@@ -15,7 +15,7 @@ namespace gpuwhy::norm {
 // likely to have it, and the arithmetic is one small loop whatever a batch's home is.
 //
 // A tensor that only one phase needs goes through a second, short ring: the side slots.
-template <class Direction>
+template <class Direction, int kRegisterBatches = Direction::kRegisterBatches>
 class Ring {
  public:
   NORM_DEVICE Ring(const Plan& plan, const Part& part)
@@ -105,7 +105,7 @@ class Ring {
   }
 
   // Registers cannot be indexed, so this searches for the code that names the batch's own.
-  template <bool kIn, int kFirst = 0, int kEnd = Direction::kRegisterBatches>
+  template <bool kIn, int kFirst = 0, int kEnd = kRegisterBatches>
   NORM_DEVICE void move_registers(int batch, uint4* shared) {
     if constexpr (kEnd - kFirst > 1) {
       constexpr int kMiddle = (kFirst + kEnd) / 2;
@@ -130,8 +130,7 @@ class Ring {
   const Part& part_;
   int batches_;
   uint4* slots_;
-  uint4 registers_[Direction::kRegisterBatches > 0 ? Direction::kRegisterBatches : 1]
-                  [kBatchVectors];
+  uint4 registers_[kRegisterBatches > 0 ? kRegisterBatches : 1][kBatchVectors];
 };
 
 }  // namespace gpuwhy::norm

@@ -73,6 +73,8 @@ struct Tile {
     return {piece.row * per_piece + static_cast<int>(column % per_piece), piece.column};
   }
 
+  NORM_DEVICE bool evicts_rereads() const { return plan.cache_hints & kEvictWrites; }
+
   // Starts to copy the thread's rows of a batch. In shared memory they lie kThreads vectors apart.
   template <int kRows>
   NORM_DEVICE void fetch(uint4* to, const void* tensor, int batch, bool last_use) const {

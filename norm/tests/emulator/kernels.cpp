@@ -14,6 +14,10 @@ KernelFunction by_direction(const Launch& launch) {
 
 template <Type kType>
 KernelFunction by_access(const Launch& launch) {
+  if (launch.streams()) {
+    return launch.is_backward ? stream_block<BackwardPass<kType, true>>
+                              : stream_block<ForwardPass<kType, true>>;
+  }
   return launch.plan.access_bytes == kVectorBytes ? by_direction<kType, true>(launch)
                                                   : by_direction<kType, false>(launch);
 }
