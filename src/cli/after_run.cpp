@@ -2,6 +2,7 @@
 
 #include <csignal>
 #include <cstring>
+#include <future>
 
 #include "base/names.h"
 #include "cli/page_file.h"
@@ -53,6 +54,7 @@ void explain_and_report(const std::string& folder, std::FILE* stream, bool with_
 }
 
 void store_code_and_symbols(const std::string& folder) {
+  auto symbols = std::async(std::launch::async, store_host_symbols, folder);
   try {
     const Progress progress("Disassembling the kernels");
     store_code_listings(folder);
@@ -61,7 +63,7 @@ void store_code_and_symbols(const std::string& folder) {
   }
   try {
     const Progress progress("Finding the stacks' symbols");
-    store_host_symbols(folder);
+    symbols.get();
   } catch (const std::exception& error) {
     say(folder + ": the stacks' symbols were not stored: " + error.what());
   }

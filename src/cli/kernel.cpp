@@ -84,7 +84,8 @@ int show_kernel(KernelOptions options) {
 
   std::optional<Progress> progress(std::in_place, "Analysing");
   const WhatIf what_if(profile);
-  const KernelReport report = kernel_report(profile, found[0], launches[found[0]], what_if);
+  const KernelReport report =
+      kernel_report(kernel_view(profile, found[0], launches[found[0]]), what_if);
   progress.reset();
   found.erase(found.begin());
   if (!options.json) found.resize(std::min(found.size(), kMostOthers));

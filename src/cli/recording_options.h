@@ -12,7 +12,7 @@ struct RecordingOptions {
   std::int64_t launch_skip = 0;
   std::int64_t launch_count = 0;
   std::string probe_range;
-  double probe_budget_s = 12;
+  double probe_budget_s = 9;
   std::vector<std::string> metrics;
   bool pm_sampling = false;
   double pm_interval_us = 200;

@@ -9,8 +9,8 @@
 
 #include "base/bytes_read.h"
 #include "base/error.h"
+#include "base/parallel.h"
 #include "format/reader.h"
-#include "import/code/parallel.h"
 #include "import/input/find_parts.h"
 #include "import/merge/job.h"
 #include "import/readers.h"

@@ -39,10 +39,10 @@ Evidence gather_evidence(const Profile& profile, const WhatIf& what_if, Diagnosi
   }
   evidence.outline = outline_of(profile, evidence.steps, what_if, examples);
 
-  const std::vector<KernelLaunches> launches = kernel_launches(profile);
+  const std::vector<Index> shown = kernels_to_show(profile, diagnosis);
   std::size_t room = kMostInstructions;
-  for (const Index kernel : kernels_to_show(profile, diagnosis)) {
-    KernelReport report = kernel_report(profile, kernel, launches[kernel], what_if);
+  for (KernelView& view : kernel_views(profile, shown, kernel_launches(profile))) {
+    KernelReport report = kernel_report(std::move(view), what_if);
     const bool fits = report.view.instructions.size() <= room;
     if (fits) room -= report.view.instructions.size();
     evidence.kernels.push_back({std::move(report), fits});

@@ -16,7 +16,7 @@ using testing::HasSubstr;
 using testing::IsEmpty;
 
 KernelReport report_of(const MeasuredKernel& kernel) {
-  return kernel_report(kernel.profile, 0, kernel_launches(kernel.profile)[0],
+  return kernel_report(kernel_view(kernel.profile, 0, kernel_launches(kernel.profile)[0]),
                        WhatIf(kernel.profile));
 }
 
@@ -68,6 +68,16 @@ TEST(KernelRules, LibraryKernelsGetOnlyAdviceThatTheUserCanFollow) {
   make_strided(strided);
   EXPECT_THAT(report_of(strided).findings,
               ElementsAre(Field(&Finding::advice, HasSubstr("contiguous"))));
+}
+
+TEST(KernelRules, ATritonKernelIsAdvisedInTritonsTerms) {
+  MeasuredKernel kernel;
+  make_strided(kernel);
+  kernel.sass({"LDG.E R2, [R4.64]"});
+  EXPECT_THAT(report_of(kernel).findings.at(0).advice, HasSubstr("threadIdx.x"));
+  kernel.code()[0].source.file = kernel.profile.strings.intern("mine.py");
+  kernel.profile.sources = {{kernel.code()[0].source.file, "value = tl.load(x + at)\n"}};
+  EXPECT_THAT(report_of(kernel).findings.at(0).advice, HasSubstr("tl.arange"));
 }
 
 TEST(KernelRules, ADependencyChainCountsOnlyWhileThePipeHasRoom) {

@@ -355,6 +355,13 @@ TEST(PageableCopy, ASlowFirstStepGainsAsTheOthersDo) {
                    with(MemoryKind::kPinned, 2 * kMs));
 }
 
+TEST(PageableCopy, AdvisesInCuPysOwnTerms) {
+  const Profile profile = looped([](Timeline& t) {
+    t.copy(kHostToDevice, 48'000'000, 6 * kMs).kernel("cupy_add__float32", 100 * kUs);
+  });
+  EXPECT_THAT(first_finding(profile).advice, HasSubstr("cupyx.empty_pinned"));
+}
+
 TEST(PageableCopy, LoadingWeightsOnceIsNoFinding) {
   Timeline t;
   for (int i = 0; i < 20; ++i) t.copy(kHostToDevice, 48'000'000, 6 * kMs);

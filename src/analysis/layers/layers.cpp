@@ -1,6 +1,7 @@
 #include "analysis/layers/layers.h"
 
 #include <algorithm>
+#include <set>
 #include <tuple>
 
 #include "analysis/kernel/view.h"
@@ -19,12 +20,11 @@ struct Counted {
 
 std::vector<Counted> counted_by_kernel(const Profile& profile) {
   std::vector<Counted> counted(profile.kernels.size());
-  std::vector<bool> seen(profile.kernels.size());
-  for (const KernelMeasurement& measurement : profile.measurements) {
-    if (seen[measurement.kernel]) continue;
-    seen[measurement.kernel] = true;
-    const KernelView view = kernel_view(profile, measurement.kernel, {});
-    Counted& kernel = counted[measurement.kernel];
+  std::set<Index> measured;
+  for (const KernelMeasurement& measurement : profile.measurements)
+    measured.insert(measurement.kernel);
+  for (const KernelView& view : kernel_views(profile, {measured.begin(), measured.end()}, {})) {
+    Counted& kernel = counted[view.index];
     kernel.bytes = view.sum_of({"dram__bytes_read.sum", "dram__bytes_write.sum"});
     if (!view.flops) continue;
     kernel.flops = 0;

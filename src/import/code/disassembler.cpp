@@ -16,7 +16,7 @@
 #include <span>
 
 #include "base/file.h"
-#include "import/code/parallel.h"
+#include "base/parallel.h"
 #include "import/code/sass_text.h"
 
 namespace gpuwhy {

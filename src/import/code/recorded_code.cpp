@@ -7,10 +7,10 @@
 
 #include "base/error.h"
 #include "base/file.h"
+#include "base/parallel.h"
 #include "format/reader.h"
 #include "import/code/cubin.h"
 #include "import/code/disassembler.h"
-#include "import/code/parallel.h"
 #include "import/code/stored_listing.h"
 #include "import/input/limits.h"
 

@@ -9,11 +9,11 @@
 
 #include "base/error.h"
 #include "base/file.h"
+#include "base/parallel.h"
 #include "base/text.h"
 #include "format/codec.h"
 #include "format/framing.h"
 #include "format/reader.h"
-#include "import/code/parallel.h"
 #include "import/code/stored_listing.h"
 #include "import/input/limits.h"
 

@@ -2,6 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "base/parallel.h"
 #include "base/short_names.h"
 #include "present/diagnosis_output.h"
 #include "present/kernel/kernel_output.h"
@@ -84,11 +85,17 @@ Json kernel_list(const Profile& profile, const Evidence& evidence) {
 }
 
 Json kernel_reports(const Evidence& evidence, const Redaction& redaction) {
+  std::vector<std::string> texts(evidence.kernels.size());
+  for_each_in_parallel(texts.size(), [&](std::size_t i) {
+    const auto& [report, with_instructions] = evidence.kernels[i];
+    texts[i] = kernel_json(report, {.source = with_instructions}, -1);
+    if (!redaction.active()) texts[i] = packed_json(texts[i]);
+  });
   Json reports = Json::object();
-  for (const auto& [report, with_instructions] : evidence.kernels) {
-    std::string json = kernel_json(report, {.source = with_instructions}, -1);
-    reports[std::to_string(report.view.index)] =
-        redaction.active() ? packed(Json::parse(json), redaction) : packed_json(json);
+  for (std::size_t i = 0; i < texts.size(); ++i) {
+    // A redaction numbers what it meets, so it goes in order.
+    if (redaction.active()) texts[i] = packed(Json::parse(texts[i]), redaction);
+    reports[std::to_string(evidence.kernels[i].report.view.index)] = std::move(texts[i]);
   }
   return reports;
 }

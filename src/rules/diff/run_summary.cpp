@@ -132,7 +132,8 @@ RunSummary summarise_kernel(const Profile& profile, std::string name,
     throw UserError(fmt::format("{}: the time of '{}' was not measured", run.name, kernel_name));
   }
   for (const Finding& finding :
-       kernel_report(profile, found[0], launches[found[0]], WhatIf(profile)).findings) {
+       kernel_report(kernel_view(profile, found[0], launches[found[0]]), WhatIf(profile))
+           .findings) {
     run.findings.push_back(summarise(profile, run.times, finding, 0));
   }
   return run;

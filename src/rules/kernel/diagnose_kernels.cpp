@@ -172,10 +172,19 @@ void diagnose_kernels(const Profile& profile, const WhatIf& what_if,
   Survey survey;
   for (const KernelSummary& summary : kernels) survey.total_ns += summary.time_ns.value_or(0);
 
+  const auto is_wanted = [&](const KernelSummary& summary) {
+    return measured[summary.kernel] || summary.time_ns.value_or(0) >= survey.total_ns * kWorthALook;
+  };
+  std::vector<Index> wanted;
+  for (const KernelSummary& summary : kernels) {
+    if (is_wanted(summary)) wanted.push_back(summary.kernel);
+  }
+  std::vector<KernelView> views = kernel_views(profile, wanted, launches);
+  auto view = views.begin();
   for (KernelSummary& summary : kernels) {
+    if (!is_wanted(summary)) continue;
     const double time_ns = summary.time_ns.value_or(0);
-    if (!measured[summary.kernel] && time_ns < survey.total_ns * kWorthALook) continue;
-    KernelReport report = kernel_report(profile, summary.kernel, launches[summary.kernel], what_if);
+    KernelReport report = kernel_report(std::move(*view++), what_if);
     const bool hot = time_ns >= survey.total_ns * kHot;
     add_to_survey(report, time_ns, hot && time_ns >= what_if.baseline_ns() * kWorthAProbe, survey);
     for (Finding& finding : report.findings) {

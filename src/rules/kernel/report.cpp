@@ -8,6 +8,7 @@
 
 #include "analysis/kernel/origin.h"
 #include "base/names.h"
+#include "rules/kernel/triton_advice.h"
 
 namespace gpuwhy {
 namespace {
@@ -31,6 +32,8 @@ Finding finding_of(const KernelView& kernel, KernelFault fault, const WhatIf& wh
                   .advice = kernel.library.empty() ? fault.advice : fault.library_advice,
                   .example = kernel.launches.example,
                   .change = scale_kernels({kernel.index}, fault.time_ratio)};
+  if (const auto advice = triton_advice(kernel, finding.rule); !advice.empty())
+    finding.advice = advice;
   finding.saving_ns = what_if.saving_ns(finding.change);
   if (const auto before = kernel.launches.typical_ns) {
     const Estimate& ratio = fault.time_ratio;
@@ -61,9 +64,8 @@ std::string shell_word(const std::string& word) {
 
 }  // namespace
 
-KernelReport kernel_report(const Profile& profile, Index kernel, const KernelLaunches& launches,
-                           const WhatIf& what_if) {
-  KernelReport report{.view = kernel_view(profile, kernel, launches)};
+KernelReport kernel_report(KernelView kernel, const WhatIf& what_if) {
+  KernelReport report{.view = std::move(kernel)};
   const KernelView& view = report.view;
   std::vector<KernelFault> faults = kernel_faults(view);
   // Libraries trade one cost for another on purpose, and the shape alone cannot see that.

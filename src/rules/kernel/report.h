@@ -13,9 +13,8 @@ struct KernelReport {
   std::vector<KernelRemark> remarks;
 };
 
-// `launches` is the kernel's entry in kernel_launches(). The profile must outlive the report.
-KernelReport kernel_report(const Profile& profile, Index kernel, const KernelLaunches& launches,
-                           const WhatIf& what_if);
+// The view's profile must outlive the report.
+KernelReport kernel_report(KernelView kernel, const WhatIf& what_if);
 
 // The command that would measure these kernels with replay.
 std::string probe_command(const Profile& profile, const std::vector<Index>& kernels);

@@ -95,6 +95,7 @@ std::optional<KernelFault> uncoalesced_access(const KernelView& kernel) {
     fault.evidence.push_back(sector_sentence("Stores", traffic.stores));
   if (traffic.loads.excess() > notable)
     fault.evidence.push_back(sector_sentence("Loads", traffic.loads));
+  if (!stores) std::ranges::reverse(fault.evidence);
   if (fault.evidence.empty()) fault.evidence.push_back(sector_sentence("Accesses", traffic.global));
   add_busy_sentence(kernel, {GpuPart::kL1, GpuPart::kL2, GpuPart::kDram}, fault.evidence);
 

@@ -70,7 +70,8 @@ std::string how_often(const ProgramView& program, std::size_t count) {
   const double each =
       static_cast<double>(count) / static_cast<double>(std::max<std::size_t>(steps, 1));
   if (steps == 0 || each < 0.75) return format_count(count) + " times";
-  return each < 1.5 ? "once a step" : format_count(std::round(each)) + " times a step";
+  if (each < 2.5) return each < 1.5 ? "once a step" : "twice a step";
+  return format_count(std::round(each)) + " times a step";
 }
 
 std::optional<Location> Blame::location(const Profile& profile) const {

@@ -1,5 +1,7 @@
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "base/units.h"
 #include "rules/program/copies.h"
 #include "rules/program/fixes.h"
@@ -23,6 +25,21 @@ void note_single_copies(const ProgramView& program, Conclusions& out) {
        fmt::format("Copying {} from or to pageable memory takes {}, outside any loop. Pinned "
                    "memory is faster, but pays only for a buffer that is used again.",
                    format_bytes(copies.bytes), format_time(copies.time_ns))});
+}
+
+const char* pinning_advice(const Profile& profile) {
+  const auto ran = [&](std::string_view mark) {
+    return std::ranges::any_of(profile.kernels, [&](const Kernel& kernel) {
+      return profile.strings[kernel.name].find(mark) != std::string::npos;
+    });
+  };
+  if (ran("cupy_") && !ran("at::native")) {
+    return "Make the NumPy arrays once with cupyx.empty_pinned, and copy with gpu_array.set(host) "
+           "and gpu_array.get(out=host).";
+  }
+  return "Allocate the host buffers once with cudaMallocHost, or register them with "
+         "cudaHostRegister. "
+         "In PyTorch, DataLoader(pin_memory=True), or reuse a tensor made with pin_memory=True.";
 }
 
 }  // namespace
@@ -51,9 +68,7 @@ void pageable_copy(const ProgramView& program, Conclusions& out) {
       fmt::format("Pinned copies {} {}.",
                   pinned.measured ? "in this run reach" : "to such a GPU usually reach",
                   format_bandwidth(pinned.bytes_per_second.value))};
-  finding.advice =
-      "Allocate the host buffers once with cudaMallocHost, or register them with cudaHostRegister. "
-      "In PyTorch, DataLoader(pin_memory=True), or reuse a tensor made with pin_memory=True.";
+  finding.advice = pinning_advice(profile);
   finding.example = profile.work[copies.work[copies.work.size() / 2]];
   out.findings.push_back(std::move(finding));
 }

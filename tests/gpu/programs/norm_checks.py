@@ -83,7 +83,7 @@ def some_plan(chooser, shape, dtype, meeting):
     if not plans:
         return {}
     plan = chooser.choice(plans)
-    knobs = {"depth": chooser.choice((1, 4, 6)), "cache_hints": chooser.randrange(4)}
+    knobs = {"depth": chooser.choice((1, 4, 6)), "cache_hints": chooser.randrange(64)}
     return {"meeting": meeting, "lanes": plan.lanes, "parts": plan.parts, **knobs}
 
 
