@@ -151,7 +151,7 @@ def compare(
         if direction == "forward":
             works["evaluate"] = layer.evaluate
         captured = {name: timer.capture(work) for name, work in works.items()}
-        times_us = timer.medians_us([graph for graph, _ in captured.values()], 11)
+        times_us = timer.medians_us([graph for graph, _ in captured.values()], 15)
         row = dict(zip(works, times_us, strict=True))
         row["best_peer"] = min(row[name] for name in peers)
         row["error"] = distance(captured["gpuwhy"][1], captured["pytorch"][1])
@@ -168,7 +168,8 @@ def alternatives(shape: Shape, direction: str) -> list[dict[str, Any]]:
     plans = [plan for plan in plans if plan.estimate_ns < 1.7 * plans[0].estimate_ns + 2000]
 
     def fixed(plan: _library.Plan, **knobs: int) -> dict[str, Any]:
-        options = {"meeting": plan.meeting, "lanes": plan.lanes, "parts": plan.parts, **knobs}
+        options = {"meeting": plan.meeting, "lanes": plan.lanes, "parts": plan.parts}
+        options |= {"cache_hints": plan.cache_hints, **knobs}
         return {"options": options, "estimate_us": round(plan.estimate_ns / 1e3, 2)}
 
     best = plans[0]
@@ -176,13 +177,18 @@ def alternatives(shape: Shape, direction: str) -> list[dict[str, Any]]:
     if best.batches > 4:
         found += [fixed(best, depth=6)]
     if best.batches > 8:
-        found += [fixed(best, cache_hints=hints) for hints in range(4) if hints != best.cache_hints]
-    for plan in [plan for plan in plans if plan.meeting in (2, 3)][:1]:
-        found += [fixed(plan, cache_hints=plan.cache_hints | when) for when in (0, 4, 8)]
+        found += [fixed(best, cache_hints=best.cache_hints ^ evictions) for evictions in (1, 2, 3)]
     if best.register_batches:
         found += [fixed(best, register_batches=0)]
     for most in (4, 8, 20):
-        for fields in ("meeting", "waves", "lanes", "meeting lanes", "meeting parts"):
+        for fields in (
+            "meeting",
+            "waves",
+            "lanes",
+            "cache_hints",
+            "meeting lanes",
+            "meeting parts",
+        ):
             firsts: dict[tuple[int, ...], _library.Plan] = {}
             for plan in plans:
                 firsts.setdefault(tuple(getattr(plan, name) for name in fields.split()), plan)

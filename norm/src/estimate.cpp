@@ -22,7 +22,7 @@ constexpr double kBatchNs = 320;     // For an SM to issue one batch of one phas
 constexpr double kLineNs = 0.7;      // For an SM to ask for a line, in a phase that only reads.
 constexpr double kUsableL2 = 0.18;   // The halves of L2 mirror each other, and writes take room.
 constexpr double kL2OverDram = 1.5;  // In bandwidth.
-constexpr double kStreamingTime = 0.9;
+constexpr double kStreamingTime = 0.93;
 
 // Bytes in the aligned units that a run touches, over its own, less one. Runs start at multiples of
 // `step`.

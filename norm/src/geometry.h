@@ -17,7 +17,7 @@ constexpr int kLineBytes = 128;
 
 // Of a pass that streams. So many blocks share an SM, each with so many batches.
 constexpr int kStreamingBlocks = 3;
-constexpr int kStreamingBatches = 3;
+constexpr int kStreamingBatches = 2;
 
 // Backward, half of a batch is the gradient.
 constexpr int batch_rows(const Problem& problem) {

@@ -34,7 +34,7 @@ Plan streaming_plan(const Problem& problem) {
                    : static_cast<int>(divide_up(vectors, plan.tiles * kLineLanes)) * kLineLanes;
   plan.thread_rows = kThreads / plan.lanes;
   if (row_bytes % 32 != 0) plan.thread_rows -= plan.thread_rows % 2;
-  plan.depth = plan.shared_batches = plan.batches = kStreamingBatches - has_side;
+  plan.depth = plan.shared_batches = plan.batches = kStreamingBatches;
   plan.part_rows = plan.batches * batch_rows(problem) * plan.thread_rows;
   plan.parts = static_cast<int>(divide_up(problem.rows, plan.part_rows));
   plan.shared_bytes = kFixedSharedBytes + plan.batches * kBatchBytes * (1 + has_side);

@@ -108,6 +108,18 @@ def test_a_kernel_that_waits_for_another_is_left_alone(gpuwhy):
     assert rec.measured(INSTRUCTIONS) == [("plain", 1056, 84480)]
 
 
+def test_a_gpu_that_is_never_idle_is_not_waited_for_at_every_launch(gpuwhy):
+    # Each kernel runs until the next has been launched.
+    def hand_over(own, other):
+        return (
+            f"stream {own}; memset 4 to={own}; launch k us=1000 waits={own}; set {other}; sleep 1;"
+        )
+
+    script = f"repeat 1500 {{ {hand_over('a', 'b')} {hand_over('b', 'a')} }}; set b; sync"
+    rec = record(gpuwhy, script, "--probe-budget", "0.001", probe="auto")
+    assert rec.kernels == {"k": 3000}
+
+
 def test_several_threads_go_on_meanwhile(gpuwhy):
     step = f"threads 3 {{ repeat 4 {{ {launches('a us=500', 'b us=500')} }}; sync }}"
     rec = probe(gpuwhy, counted(2), step)

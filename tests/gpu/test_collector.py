@@ -140,8 +140,8 @@ def test_delay_and_duration(ticking):
     assert 30 <= count <= 101 and seconds <= 1
 
 
-def test_nvml_series(runs):
-    rows = runs["ticking"].wait().rows(
+def test_nvml_series(ticking):
+    rows = ticking.rows(
         """SELECT name, count(*), max(value) FROM counters c
            JOIN counter_samples ON counter_id = c.id GROUP BY 1"""
     )  # fmt: skip

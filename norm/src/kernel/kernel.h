@@ -64,8 +64,8 @@ NORM_DEVICE void run_block(const Launch& launch) {
   }
 }
 
-// DRAM is a tenth faster for blocks that come and go in the order of memory, as a copy's do, than
-// for blocks that each keep to a part of their own. The workspace starts with the totals.
+// DRAM is up to a tenth faster for blocks that come and go in the order of memory, as a copy's do,
+// than for blocks that each keep to a part of their own. The workspace starts with the totals.
 template <class Direction>
 NORM_DEVICE void stream_block(const Launch& launch) {
   NORM_ROLLED

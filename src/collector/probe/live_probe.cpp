@@ -33,7 +33,12 @@ void LiveProbe::tick() {
     // The program has turned to something else. With a range to wait for, that may take long.
     const bool waits_for_range =
         context_ == nullptr && !tools_.recorder.settings().probe_range.empty();
-    if (!waits_for_range && stalled_ns() > 8 * plan_.cycle_ns + 2 * kSecond) leave(nullptr);
+    const bool stalled = !waits_for_range && stalled_ns() > 8 * plan_.cycle_ns + 2 * kSecond;
+    if (!stalled && !over_budget()) return;
+    ending_at_tick_.attempt([&] {
+      leave(nullptr);
+      return phase_ == Phase::kWatching;
+    });
     return;
   }
   if (primer_.has_sampler()) return;
@@ -79,16 +84,27 @@ bool LiveProbe::enter(CUcontext context) {
   return idle;
 }
 
+// The budget bounds failed waits until it is spent. The round must still end after that.
 void LiveProbe::advance() {
-  if (context_ != nullptr && (over_budget() || phase_is_done()) && enter(context_)) {
-    const Cleanup current = make_current(context_);
-    next_phase();
-    spent_ns_ += monotonic_ns() - entered_ns_;
-  }
+  if (context_ == nullptr) return;
+  const bool idle = over_budget() ? ending_at_launch_.attempt([&] { return enter(context_); })
+                                  : phase_is_done() && enter(context_);
+  if (!idle) return;
+  const Cleanup current = make_current(context_);
+  next_phase();
+  spent_ns_ += monotonic_ns() - entered_ns_;
+}
+
+void LiveProbe::release_primer() {
+  if (!primer_.has_sampler()) return;
+  releasing_primer_.attempt([&] {
+    primer_.finish(kLongestDrainNs);
+    return !primer_.has_sampler();
+  });
 }
 
 bool LiveProbe::before_launch(const Launch& launch) {
-  primer_.finish(kLongestDrainNs);
+  release_primer();
   if (phase_ == Phase::kWatching) return false;
   const KernelKey key = launch.key();
   const std::uint64_t site = site_after(key, plan_.kernels.data());
@@ -114,7 +130,7 @@ bool LiveProbe::before_launch(const Launch& launch) {
 }
 
 bool LiveProbe::before_graph_launch(CUcontext context, CUgraphExec graph) {
-  primer_.finish(kLongestDrainNs);
+  release_primer();
   const bool is_new = primer_.is_new(graph);
   if (phase_ == Phase::kWatching) return is_new && primer_.before_launch(context);
   if (!tools_.in_scope()) return false;

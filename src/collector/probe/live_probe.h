@@ -5,6 +5,7 @@
 #include <unordered_set>
 #include <vector>
 
+#include "collector/probe/backoff.h"
 #include "collector/probe/counter_session.h"
 #include "collector/probe/graph_primer.h"
 #include "collector/probe/instruction_counter.h"
@@ -48,6 +49,7 @@ class LiveProbe final : public ProbeStrategy {
   void begin_round(const ProbePlan& plan);
   bool enter(CUcontext context);
   void advance();
+  void release_primer();
   bool start_sampling();
   bool sample(Target& target, std::uint64_t site);
   bool count(Target& target, std::uint64_t site);
@@ -68,6 +70,7 @@ class LiveProbe final : public ProbeStrategy {
   std::unordered_set<KernelKey> tried_;
   std::uint64_t matches_ = 0;
   bool work_waits_ = false;
+  Backoff ending_at_launch_, ending_at_tick_, releasing_primer_;
 
   // The round.
   Phase phase_ = Phase::kWatching;

@@ -131,8 +131,8 @@ void Prober::before_work(std::uint32_t id, const CUpti_CallbackData& call) {
   }
   update_callbacks();
   if (!watched) return;
-  call_epoch = epoch_;
-  ++tools_.calls_in_flight;
+  // A call inside another counts with it.
+  if (std::exchange(call_epoch, epoch_) != epoch_) ++tools_.calls_in_flight;
 }
 
 void Prober::after_work(const CUpti_CallbackData& call) {

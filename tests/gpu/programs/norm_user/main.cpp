@@ -87,5 +87,12 @@ int main(int argument_count, char**) {
     check_layer(1650 * options.parts, 72, options, meeting % 2);
     check_layer(102, 65, options, meeting % 2 == 0);
   }
+  for (int fused = 0; fused < 2 && argument_count == 1; ++fused) {
+    norm::Options options;
+    options.meeting = static_cast<int>(norm::Meeting::kTwoPass);
+    options.parts = 2;
+    options.cache_hints = norm::kStreams;
+    check_layer(102, fused ? 368 : 72, options, fused);
+  }
   return cudaDeviceSynchronize() != cudaSuccess;
 }
