@@ -45,7 +45,8 @@ void add_top_kernels(const Diagnosis& diagnosis, std::size_t count,
     std::string facts = "(" + format_count(kernel.launches);
     if (!timed) facts += kernel.launches == 1 ? " launch" : " launches";
     if (timed) facts += " x " + format_time(time_ns / kernel.launches);
-    if (kernel.bound) facts += ", " + *kernel.bound + " bound";
+    if (kernel.bound)
+      facts += (kernel.bound_is_guessed ? ", probably " : ", ") + *kernel.bound + " bound";
     out.line({{fmt::format("  {:<13}{:<7}", i == 0 ? "kernel time" : "", share)}},
              {{names.at(kernel.kernel)}, {facts + ")", Ink::kFaint}});
   }

@@ -27,7 +27,7 @@ void count_functions(const Profile& profile, Diagnosis& diagnosis) {
     const auto [at, added] = by_name.try_emplace(profile.kernels[shape.kernel].name);
     KernelSummary& sum = at->second;
     if (added) {
-      sum = {KernelTotal(shape), shape.bound};
+      sum = {KernelTotal(shape), shape.bound, shape.bound_is_guessed};
       continue;
     }
     const auto add = [](std::optional<double>& to, std::optional<double> more) {

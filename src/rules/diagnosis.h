@@ -15,6 +15,7 @@ namespace gpuwhy {
 // One kernel, in one launch shape. What no probe or counter file tells stays empty.
 struct KernelSummary : KernelTotal {
   std::optional<std::string> bound;
+  bool bound_is_guessed = false;  // From stall samples alone.
   Metrics metrics;
   std::map<std::string, double, std::less<>> stalls;  // Shares, by reason.
 };

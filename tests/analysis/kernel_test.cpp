@@ -195,6 +195,24 @@ TEST(KernelFlops, CountsTensorInstructionsByTheirShape) {
   EXPECT_EQ(std::pair(flops[2].tensor, flops[2].flops), std::pair(false, 200.0));
 }
 
+// The states of a cuBLAS GEMM that ran at 680 TFLOP/s on an H200.
+TEST(SpeedOfLight, WarpsThatWaitForHoppersTensorCoresAreNotLatencyBound) {
+  const auto bound = [](const Metrics& samples) {
+    MeasuredKernel kernel;
+    for (const auto& [state, count] : samples)
+      kernel.metrics()["smsp__pcsamp_warps_issue_stalled_" + state] = count;
+    return kernel.view().light.bound;
+  };
+  EXPECT_EQ(bound({{"barrier", 320},
+                   {"warpgroup_arrive", 219},
+                   {"long_scoreboard", 178},
+                   {"mio_throttle", 113},
+                   {"wait", 78},
+                   {"selected", 54}}),
+            KernelBound::kCompute);
+  EXPECT_EQ(bound({{"barrier", 500}, {"wait", 400}, {"selected", 54}}), KernelBound::kLatency);
+}
+
 TEST(KernelPrediction, StopsAtTheNextLimit) {
   MeasuredKernel kernel;
   kernel.busy({{"sm__throughput", 10}, {"l1tex__throughput", 90}, {"gpu__dram_throughput", 45}});

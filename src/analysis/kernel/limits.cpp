@@ -94,7 +94,11 @@ std::optional<KernelBound> bound_from_states(const WarpStates& states) {
   if (states.shares.empty()) return std::nullopt;
   const double compute = states.share({"selected", "not_selected", "math_pipe_throttle", "gmma"});
   const double memory = states.share({"long_scoreboard", "lg_throttle", "mio_throttle", "drain"});
-  if (compute >= 0.5) return KernelBound::kCompute;
+  // Warps that queue to issue mean a full scheduler. Hopper's tensor cores work while warps wait.
+  const double queued = states.share({"not_selected"});
+  const bool issue_is_full = queued >= 0.2 && queued >= 2 * states.share({"selected"});
+  const bool feeds_tensor_cores = states.share({"gmma", "warpgroup_arrive"}) >= 0.15;
+  if (compute >= 0.5 || issue_is_full || feeds_tensor_cores) return KernelBound::kCompute;
   return memory >= 0.5 ? KernelBound::kMemory : KernelBound::kLatency;
 }
 

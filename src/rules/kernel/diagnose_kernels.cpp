@@ -198,6 +198,7 @@ void diagnose_kernels(const Profile& profile, const WhatIf& what_if,
         out.notes.push_back({remark.kind, name + ": " + remark.text});
     }
     if (report.view.light.bound) summary.bound = bound_name(*report.view.light.bound);
+    summary.bound_is_guessed = !report.view.light.peak;
     summary.stalls = std::move(report.view.states.shares);
     summary.metrics = std::move(report.view.metrics);
   }
