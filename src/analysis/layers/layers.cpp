@@ -22,7 +22,7 @@ std::vector<Counted> counted_by_kernel(const Profile& profile) {
   std::vector<Counted> counted(profile.kernels.size());
   std::set<Index> measured;
   for (const KernelMeasurement& measurement : profile.measurements)
-    measured.insert(measurement.kernel);
+    if (measurement.kernel != kNone) measured.insert(measurement.kernel);
   for (const KernelView& view : kernel_views(profile, {measured.begin(), measured.end()}, {})) {
     Counted& kernel = counted[view.index];
     kernel.bytes = view.sum_of({"dram__bytes_read.sum", "dram__bytes_write.sum"});

@@ -48,6 +48,11 @@ std::string subject_of(const Profile& profile) {
   return clipped(subject.substr(0, subject.find_last_not_of(' ') + 1), 200);
 }
 
+Json bound_words(const SpeedOfLight& light) {
+  if (!light.bound) return {};
+  return std::string(light.peak ? "" : "probably ") + bound_name(*light.bound);
+}
+
 Json kernel_list(const Profile& profile, const Evidence& evidence) {
   std::map<Index, const KernelReport*> reports;
   for (const KernelEvidence& kernel : evidence.kernels) {
@@ -72,14 +77,13 @@ Json kernel_list(const Profile& profile, const Evidence& evidence) {
     const Kernel& kernel = profile.kernels[total.kernel];
     const auto report = reports.find(total.kernel);
     const KernelView* view = report == reports.end() ? nullptr : &report->second->view;
-    list.push_back(
-        {{"id", total.kernel},
-         {"name", shortened[list.size()]},
-         {"grid", kernel.grid},
-         {"block", kernel.block},
-         {"launches", total.launches},
-         {"time_ns", total.unprobed_time_ns ? Json(*total.unprobed_time_ns) : Json()},
-         {"bound", view && view->light.bound ? Json(bound_name(*view->light.bound)) : Json()}});
+    list.push_back({{"id", total.kernel},
+                    {"name", shortened[list.size()]},
+                    {"grid", kernel.grid},
+                    {"block", kernel.block},
+                    {"launches", total.launches},
+                    {"time_ns", total.unprobed_time_ns ? Json(*total.unprobed_time_ns) : Json()},
+                    {"bound", view ? bound_words(view->light) : Json()}});
   }
   return list;
 }
