@@ -69,3 +69,11 @@ def fake_machine(tmp_path_factory):
     for name in ("libnvidia-ml.so.1", "libcupti.so"):
         shutil.copy(folder / "libcuda.so.1", folder / name)
     return {"LD_LIBRARY_PATH": str(folder)}
+
+
+@pytest.fixture(scope="session", autouse=True)
+def own_temporary_folder(tmp_path_factory):
+    """Two test runs on one machine would otherwise share the lock on the fake GPU's counters."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("TMPDIR", str(tmp_path_factory.mktemp("tmp")))
+        yield
