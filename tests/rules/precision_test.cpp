@@ -50,6 +50,14 @@ TEST(LayoutConversion, NeedsNoTimeline) {
   EXPECT_NEAR(diagnosis.findings.front().saving_ns.high, 11.2e3, 0.1e3);
 }
 
+TEST(LayoutConversion, CallsWithoutWorkAreNoTimelineToReplay) {
+  test::Timeline t;
+  Profile profile = t.compute(kMillisecond).sync().finish();
+  profile.kernels = {{.name = profile.strings.intern("nchwToNhwcKernel")}};
+  profile.measurements = {{.kernel = 0, .metrics = {{"gpu__time_duration.sum", 1e6}}}};
+  EXPECT_EQ(diagnose(profile).kernels.size(), 1);
+}
+
 TEST(TensorCoresUnused, Tf32IsUseOfThem) {
   const Diagnosis diagnosis = of_file("resnet18_fp32.json.gz");
   EXPECT_THAT(diagnosis.findings, Not(has_rule("tensor-cores-unused")));

@@ -86,14 +86,18 @@ std::optional<Location> Blame::location(const Profile& profile) const {
 }
 
 bool is_worth_a_finding(const ProgramView& program, Estimate saving_ns) {
+  // Counters alone hold a sample of launches, so there a saving of any length counts by its share.
+  if (program.profile.work.empty())
+    return saving_ns.value > kLeastShare * program.what_if.baseline_ns();
   return saving_ns.value >= std::max(kLeastShare * working_ns(program), kLeastSavingNs);
 }
 
 bool predict(const ProgramView& program, Finding& finding) {
-  const double before_ns = working_ns(program);
   Estimate& saving = finding.saving_ns;
   finding.change.margin = 0;
   saving = program.what_if.saving_ns(finding.change);
+  if (program.profile.work.empty()) return is_worth_a_finding(program, saving);
+  const double before_ns = working_ns(program);
   const double left = saving.value > 0 ? (before_ns - saving.value) / saving.value : 1;
   finding.change.margin = kModelError * std::clamp(left, 0.1, 1.0);
   saving = program.what_if.widened(saving, finding.change.margin);

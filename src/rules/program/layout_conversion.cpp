@@ -49,14 +49,10 @@ Change faster_in_nhwc(const LibraryKernels& kernels) {
 }
 
 const char* advice(const LibraryKernels& kernels) {
-  const auto ran = [&](std::string_view mark) {
-    return kernels.where([&](auto&, auto& name) { return contains_any(name, {mark}); }).launches >
-           0;
-  };
-  if (ran("tensorflow::") || ran("Eigen::")) {
+  if (kernels.ran("tensorflow::") || kernels.ran("Eigen::")) {
     return "Keep tensors in NHWC from end to end: data_format=\"channels_last\" on every layer.";
   }
-  if (ran("at::native")) {
+  if (kernels.ran("at::native")) {
     return "model.to(memory_format=torch.channels_last), and the same on each input "
            "(channels_last_3d for volumes).";
   }
@@ -84,12 +80,7 @@ void layout_conversion(const ProgramView& program, Conclusions& out) {
                        ? remove_work(kernels.work_of(conversions), kConversionLeft)
                        : scale_kernels(conversions.kernels, kConversionLeft);
   finding.change = finding.change + faster_in_nhwc(kernels);
-  if (has_timeline(program.profile)) {
-    predict(program, finding);
-  } else {
-    finding.saving_ns = program.what_if.saving_ns(finding.change);
-  }
-  if (!is_worth_fixing(program, finding.saving_ns)) return;
+  if (!predict(program, finding)) return;
 
   finding.evidence.push_back(
       fmt::format("{} launches only reorder data, and take {} in all: {} of kernel time.",

@@ -29,6 +29,11 @@ KernelSet LibraryKernels::where(
   return set;
 }
 
+bool LibraryKernels::ran(std::string_view part_of_name) const {
+  return where([&](auto&, auto& name) { return name.find(part_of_name) != name.npos; }).launches >
+         0;
+}
+
 std::vector<Index> LibraryKernels::work_of(const KernelSet& set) const {
   std::vector<bool> wanted(profile_.kernels.size());
   for (const Index kernel : set.kernels) wanted[kernel] = true;

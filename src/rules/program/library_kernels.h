@@ -9,12 +9,6 @@
 
 namespace gpuwhy {
 
-// Counters alone hold a sample of launches, so there a saving of any length counts by its share.
-inline bool is_worth_fixing(const ProgramView& program, Estimate saving_ns) {
-  if (!program.profile.work.empty()) return is_worth_a_finding(program, saving_ns);
-  return saving_ns.value > 0.03 * program.what_if.baseline_ns();
-}
-
 struct KernelSet {
   std::vector<Index> kernels;  // The longest first.
   std::int64_t launches = 0;
@@ -28,6 +22,7 @@ class LibraryKernels {
 
   KernelSet where(
       const std::function<bool(const KernelTraits&, const std::string& name)>& keep) const;
+  bool ran(std::string_view part_of_name) const;
   double share_of(const KernelSet& set) const { return time_ns_ > 0 ? set.time_ns / time_ns_ : 0; }
   const KernelTraits& traits(Index kernel) const { return traits_[kernel]; }
 

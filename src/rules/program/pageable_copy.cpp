@@ -1,10 +1,9 @@
 #include <fmt/core.h>
 
-#include <algorithm>
-
 #include "base/units.h"
 #include "rules/program/copies.h"
 #include "rules/program/fixes.h"
+#include "rules/program/library_kernels.h"
 #include "rules/program_rules.h"
 
 namespace gpuwhy {
@@ -28,12 +27,8 @@ void note_single_copies(const ProgramView& program, Conclusions& out) {
 }
 
 const char* pinning_advice(const Profile& profile) {
-  const auto ran = [&](std::string_view mark) {
-    return std::ranges::any_of(profile.kernels, [&](const Kernel& kernel) {
-      return profile.strings[kernel.name].find(mark) != std::string::npos;
-    });
-  };
-  if (ran("cupy_") && !ran("at::native")) {
+  const LibraryKernels kernels(profile);
+  if (kernels.ran("cupy_") && !kernels.ran("at::native")) {
     return "Make the NumPy arrays once with cupyx.empty_pinned, and copy with gpu_array.set(host) "
            "and gpu_array.get(out=host).";
   }

@@ -125,7 +125,7 @@ void note_no_tensor_cores(const ProgramView& program, const Device& device, cons
 void note_tf32(const ProgramView& program, const Products& found, Conclusions& out) {
   const Estimate saving = program.what_if.saving_ns(
       speed_up(found.tf32, kFromTf32, kSmallestProductNs) + halve_bytes(found.streaming));
-  if (!is_worth_fixing(program, saving)) return;
+  if (!is_worth_a_finding(program, saving)) return;
   out.notes.push_back(
       {NoteKind::kRemark,
        fmt::format("The tensors are fp32, yet tensor cores already run {} of the convolutions and "
@@ -166,7 +166,7 @@ void report(const ProgramView& program, const LibraryKernels& kernels, const Dev
                   .title = "Matrix products and convolutions run without the tensor cores",
                   .change = already_half ? speed_up(plain, kOnTensorCores, kSmallestProductNs)
                                          : to_half_precision(kernels, device)};
-  if (!is_worth_fixing(program, program.what_if.saving_ns(finding.change))) return;
+  if (!is_worth_a_finding(program, program.what_if.saving_ns(finding.change))) return;
 
   const Index longest = plain.kernels.front();
   finding.evidence.push_back(fmt::format(
@@ -187,13 +187,8 @@ void report(const ProgramView& program, const LibraryKernels& kernels, const Dev
                     "kernels, which take {}.",
                     format_time(found.streaming.time_ns)));
   }
-  const auto of_pytorch = [](auto&, auto& name) { return contains_any(name, {"at::native"}); };
-  finding.advice = advice(device, already_half, kernels.where(of_pytorch).launches > 0);
-  if (program.profile.work.empty()) {
-    finding.saving_ns = program.what_if.saving_ns(finding.change);
-  } else {
-    predict(program, finding);
-  }
+  finding.advice = advice(device, already_half, kernels.ran("at::native"));
+  predict(program, finding);
   kernels.locate(plain, finding);
   out.findings.push_back(std::move(finding));
 }
