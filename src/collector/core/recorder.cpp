@@ -94,6 +94,14 @@ void Recorder::add_source(Source& source) {
   sources_.push_back(&source);
 }
 
+void Recorder::add_overhead(format::OverheadKind kind, Nanos start_ns) {
+  if (!windows_.is_open()) return;
+  const auto duration_ns = static_cast<std::uint64_t>(monotonic_ns() - start_ns);
+  edit([&](ChunkBuilder& out) {
+    out.chunk().overheads.push_back({start_ns, duration_ns, kind, this_tid()});
+  });
+}
+
 void Recorder::notice(std::string code, std::string text) {
   edit([&](ChunkBuilder& builder) {
     builder.chunk().notices.push_back({std::move(code), std::move(text)});

@@ -24,6 +24,7 @@ class Subscription {
    public:
     // From any thread or handler. The handler runs only while its own group is enabled.
     void enable(bool on) const;
+    bool enabled() const { return enabled_; }
 
    private:
     friend class Subscription;

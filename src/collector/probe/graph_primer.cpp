@@ -1,7 +1,5 @@
 #include "collector/probe/graph_primer.h"
 
-#include "collector/core/this_process.h"
-
 namespace gpuwhy::collector {
 namespace {
 
@@ -54,13 +52,8 @@ void GraphPrimer::release() {
 }
 
 void GraphPrimer::charge_time_since(Nanos start_ns) {
-  const Nanos duration_ns = monotonic_ns() - start_ns;
-  spent_ns_ += duration_ns;
-  if (!tools_.recorder.windows().is_open()) return;
-  tools_.recorder.edit([&](ChunkBuilder& out) {
-    out.chunk().overheads.push_back({start_ns, static_cast<std::uint64_t>(duration_ns),
-                                     format::OverheadKind::kProfiler, this_tid()});
-  });
+  spent_ns_ += monotonic_ns() - start_ns;
+  tools_.recorder.add_overhead(format::OverheadKind::kProfiler, start_ns);
 }
 
 }  // namespace gpuwhy::collector

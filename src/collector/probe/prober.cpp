@@ -115,8 +115,8 @@ void Prober::before_work(std::uint32_t id, const CUpti_CallbackData& call) {
   const bool is_graph = id == CUPTI_DRIVER_TRACE_CBID_cuGraphLaunch ||
                         id == CUPTI_DRIVER_TRACE_CBID_cuGraphLaunch_ptsz;
   // Once its callbacks are off, nothing tells of this call's end.
-  const bool& watched = is_graph ? callbacks_on_.second : callbacks_on_.first;
-  if (!watched) return;
+  const Subscription::CallGroup& own_calls = is_graph ? *graph_calls_ : *work_calls_;
+  if (!own_calls.enabled()) return;
   if (is_graph) {
     const auto& params = *static_cast<const cuGraphLaunch_params*>(call.functionParams);
     probed =
@@ -130,7 +130,7 @@ void Prober::before_work(std::uint32_t id, const CUpti_CallbackData& call) {
     return;
   }
   update_callbacks();
-  if (!watched) return;
+  if (!own_calls.enabled()) return;
   // A call inside another counts with it.
   if (std::exchange(call_epoch, epoch_) != epoch_) ++tools_.calls_in_flight;
 }
@@ -167,12 +167,13 @@ void Prober::on_stream_capture(const CUpti_CallbackData& call) {
 // A call that is under way at a switch gets only one of its two callbacks, so counting starts anew.
 void Prober::update_callbacks() {
   const bool records = !tools_.recorder.stopped();
-  const std::pair wanted{records && strategy_->active(), records && strategy_->watches_graphs()};
-  if (std::exchange(callbacks_on_, wanted) == wanted) return;
+  const bool work = records && strategy_->active();
+  const bool graphs = records && strategy_->watches_graphs();
+  if (work == work_calls_->enabled() && graphs == graph_calls_->enabled()) return;
   ++epoch_;
   tools_.calls_in_flight = 0;
-  work_calls_->enable(wanted.first);
-  graph_calls_->enable(wanted.second);
+  work_calls_->enable(work);
+  graph_calls_->enable(graphs);
 }
 
 void Prober::collect(Occasion occasion) {

@@ -2,7 +2,6 @@
 
 #include <memory>
 #include <mutex>
-#include <utility>
 
 #include "collector/cuda/subscription.h"
 #include "collector/probe/probe_tools.h"
@@ -38,7 +37,6 @@ class Prober final : public Source {
   std::timed_mutex mutex_;
   const Subscription::CallGroup* work_calls_ = nullptr;
   const Subscription::CallGroup* graph_calls_ = nullptr;
-  std::pair<bool, bool> callbacks_on_;    // For those two.
   std::atomic<std::uint64_t> epoch_ = 0;  // Rises each time that the callbacks are switched.
 };
 

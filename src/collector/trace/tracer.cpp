@@ -42,7 +42,6 @@ class Tracer final : public Source {
   void watch_profiler_api();
   void on_context_created(CUcontext context);
   void add_legacy_stream(CUcontext context);
-  void add_overhead(format::OverheadKind kind, Nanos start_ns);
   static void on_buffer_requested(std::uint8_t** buffer, std::size_t* size, std::size_t* most);
   static void on_buffer_completed(CUcontext, std::uint32_t, std::uint8_t* buffer, std::size_t size,
                                   std::size_t used);
@@ -104,7 +103,7 @@ void Tracer::start() {
 
 void Tracer::watch_start_up() {
   subscription_.on_resource(CUPTI_CBID_RESOURCE_CU_INIT_FINISHED, [this](const auto&) {
-    add_overhead(format::OverheadKind::kDriverStart, attach_ns_);
+    recorder_.add_overhead(format::OverheadKind::kDriverStart, attach_ns_);
   });
   subscription_.on_resource(CUPTI_CBID_RESOURCE_CONTEXT_CREATED,
                             [this](const auto& data) { on_context_created(data.context); });
@@ -122,7 +121,7 @@ void Tracer::watch_start_up() {
               context_call_ns = monotonic_ns();
             } else if (created_context != nullptr) {
               add_legacy_stream(std::exchange(created_context, nullptr));
-              add_overhead(format::OverheadKind::kContextCreation, context_call_ns);
+              recorder_.add_overhead(format::OverheadKind::kContextCreation, context_call_ns);
             }
           })
       .enable(true);
@@ -143,14 +142,6 @@ void Tracer::add_legacy_stream(CUcontext context) {
       cupti.cuptiGetDeviceId.attempt(context, &legacy.device)) {
     recorder_.edit([&](ChunkBuilder& out) { out.chunk().streams.push_back(legacy); });
   }
-}
-
-void Tracer::add_overhead(format::OverheadKind kind, Nanos start_ns) {
-  if (!recorder_.windows().is_open()) return;
-  const auto duration_ns = static_cast<std::uint64_t>(monotonic_ns() - start_ns);
-  recorder_.edit([&](ChunkBuilder& out) {
-    out.chunk().overheads.push_back({start_ns, duration_ns, kind, this_tid()});
-  });
 }
 
 // A kernel record names the node of the instantiated graph, which is a clone of the captured one.
