@@ -104,15 +104,7 @@ inline void small_stages(Orders& orders) {
       relax(i == 0 ? in.data() : out.data(), out.data(), kSize >> i % 3, 40 * (1 + i % 5), stream);
     }
   };
-  cudaGraph_t graph = nullptr;
-  cudaGraphExec_t instance = nullptr;
-  must(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
-  stages();
-  must(cudaStreamEndCapture(stream, &graph));
-  must(cudaGraphInstantiate(&instance, graph));
-  serve(orders, {150, out, stages, [&] { must(cudaGraphLaunch(instance, stream)); }});
-  must(cudaGraphExecDestroy(instance));
-  must(cudaGraphDestroy(graph));
+  serve_with_graph(orders, 150, out, stream, stages);
 }
 
 // Each frame is downloaded before the next is drawn. The fix draws on two streams in turn.

@@ -81,6 +81,20 @@ struct Stream {
   cudaStream_t handle = nullptr;
 };
 
+// The fix replays as a graph what `launches` puts on the stream.
+inline void serve_with_graph(Orders& orders, int steps, const Floats& output, const Stream& stream,
+                             const std::function<void()>& launches) {
+  cudaGraph_t graph = nullptr;
+  cudaGraphExec_t instance = nullptr;
+  must(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
+  launches();
+  must(cudaStreamEndCapture(stream, &graph));
+  must(cudaGraphInstantiate(&instance, graph));
+  serve(orders, {steps, output, launches, [&] { must(cudaGraphLaunch(instance, stream)); }});
+  must(cudaGraphExecDestroy(instance));
+  must(cudaGraphDestroy(graph));
+}
+
 struct Event {
   Event() { must(cudaEventCreateWithFlags(&handle, cudaEventDisableTiming)); }
   Event(const Event&) = delete;

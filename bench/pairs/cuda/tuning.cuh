@@ -66,15 +66,7 @@ inline void tiny_kernels(Orders& orders) {
       relax(i == 0 ? in.data() : out.data(), out.data(), kSize, 8, stream);
     }
   };
-  cudaGraph_t graph = nullptr;
-  cudaGraphExec_t instance = nullptr;
-  must(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
-  launches();
-  must(cudaStreamEndCapture(stream, &graph));
-  must(cudaGraphInstantiate(&instance, graph));
-  serve(orders, {100, out, launches, [&] { must(cudaGraphLaunch(instance, stream)); }});
-  must(cudaGraphExecDestroy(instance));
-  must(cudaGraphDestroy(graph));
+  serve_with_graph(orders, 100, out, stream, launches);
 }
 
 inline void sync_each_launch(Orders& orders) {

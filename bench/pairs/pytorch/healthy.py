@@ -4,7 +4,7 @@ import torch
 from torch import nn
 from torch.utils.data import DataLoader, TensorDataset
 
-from .program import Steps, mlp, program
+from .program import Steps, mlp, program, replayed_as_graph
 
 
 @program(steps=6)
@@ -39,10 +39,4 @@ def graph_replay(_: bool) -> Steps:
     """Short kernels, already in a graph."""
     model = mlp(1024, 32, torch.half).requires_grad_(False)
     batch = torch.randn(2048, 1024, device="cuda", dtype=torch.half)
-    model(batch)
-    graph = torch.cuda.CUDAGraph()
-    with torch.cuda.graph(graph):
-        output = model(batch)
-    while True:
-        graph.replay()
-        yield output
+    yield from replayed_as_graph(model, batch)

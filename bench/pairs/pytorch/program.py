@@ -33,3 +33,13 @@ def mlp(width: int, layers: int, dtype: torch.dtype = torch.float32) -> torch.nn
         stack.append(torch.nn.Linear(width, width, device="cuda", dtype=dtype))
         stack.append(torch.nn.GELU())
     return stack
+
+
+def replayed_as_graph(model: torch.nn.Module, batch: torch.Tensor) -> Steps:
+    model(batch)
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        output = model(batch)
+    while True:
+        graph.replay()
+        yield output

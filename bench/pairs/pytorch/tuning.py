@@ -8,7 +8,7 @@ from torch import nn
 from torch.utils.data import DataLoader, Dataset
 from torchvision import transforms
 
-from .program import Steps, mlp, program
+from .program import Steps, mlp, program, replayed_as_graph
 
 
 class Digits(Dataset):
@@ -104,13 +104,7 @@ def eager_decoder(fixed: bool) -> Steps:
     tokens = torch.randn(1, 8, 768, device="cuda", dtype=torch.half)
     while not fixed:
         yield model(tokens)
-    model(tokens)
-    graph = torch.cuda.CUDAGraph()
-    with torch.cuda.graph(graph):
-        output = model(tokens)
-    while True:
-        graph.replay()
-        yield output
+    yield from replayed_as_graph(model, tokens)
 
 
 @program(steps=6)
