@@ -120,6 +120,20 @@ def test_a_gpu_that_is_never_idle_is_not_waited_for_at_every_launch(gpuwhy):
     assert rec.kernels == {"k": 3000}
 
 
+def test_tracing_is_never_switched_off_during_a_flush(gpuwhy, monkeypatch):
+    monkeypatch.setenv("FAKE_SLOW_FLUSH", "1")
+    rec = probe(gpuwhy, counted(3), launches("a us=40000", "b us=40000", "c us=40000") + "sync")
+    assert rec.notices == {}
+
+
+def test_a_probe_that_is_stuck_says_where(gpuwhy, monkeypatch, capfd):
+    monkeypatch.setenv("FAKE_STUCK_UNTIL_FILE", "stop")
+    rec = probe(gpuwhy, lambda rec: "probe-stuck" in rec.notices, launches("k us=3000") + "sync")
+    text = rec.notices["probe-stuck"]
+    assert text.startswith("A probe of k stood still for 15 s in cuptiProfilerEndPass. ")
+    assert f"gpuwhy: {text}\n" in capfd.readouterr().err
+
+
 def test_several_threads_go_on_meanwhile(gpuwhy):
     step = f"threads 3 {{ repeat 4 {{ {launches('a us=500', 'b us=500')} }}; sync }}"
     rec = probe(gpuwhy, counted(2), step)

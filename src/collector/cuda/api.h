@@ -15,6 +15,7 @@
 #include <string>
 
 #include "base/cupti_versions.h"
+#include "collector/cuda/call_trail.h"
 #include "collector/cuda/functions.h"
 
 namespace gpuwhy::collector {
@@ -48,18 +49,21 @@ class Function<Result(Arguments...)> {
   // Throws CudaError unless it succeeds.
   void operator()(Arguments... arguments) const {
     if (address_ == nullptr) throw_failure(name_, CUPTI_ERROR_API_NOT_IMPLEMENTED);
-    if (const Result result = address_(arguments...); result != Result{}) {
+    if (const Result result = result_of(arguments...); result != Result{}) {
       throw_failure(name_, result);
     }
   }
 
   // For where a failure is expected, or nothing can be done about it.
   bool attempt(Arguments... arguments) const {
-    return address_ != nullptr && address_(arguments...) == Result{};
+    return address_ != nullptr && result_of(arguments...) == Result{};
   }
 
   // Only for a function that every version has.
-  Result result_of(Arguments... arguments) const { return address_(arguments...); }
+  Result result_of(Arguments... arguments) const {
+    const CallMark mark(name_);
+    return address_(arguments...);
+  }
 
  private:
   const char* name_;

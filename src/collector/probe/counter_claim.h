@@ -1,7 +1,7 @@
 #pragma once
 
+#include "collector/core/cleanup.h"
 #include "collector/cuda/api.h"
-#include "collector/probe/cleanup.h"
 
 namespace gpuwhy::collector {
 

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "collector/probe/cleanup.h"
+#include "collector/core/cleanup.h"
 #include "collector/probe/metric_config.h"
 
 namespace gpuwhy::collector {

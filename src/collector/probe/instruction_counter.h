@@ -3,8 +3,8 @@
 #include <map>
 #include <string>
 
+#include "collector/core/cleanup.h"
 #include "collector/cuda/api.h"
-#include "collector/probe/cleanup.h"
 #include "collector/probe/instruction_values.h"
 
 namespace gpuwhy::collector {

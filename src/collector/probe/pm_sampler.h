@@ -5,8 +5,8 @@
 #include <mutex>
 #include <vector>
 
+#include "collector/core/cleanup.h"
 #include "collector/core/recorder.h"
-#include "collector/probe/cleanup.h"
 #include "collector/probe/metric_config.h"
 
 namespace gpuwhy::collector {

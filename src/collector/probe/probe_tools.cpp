@@ -22,8 +22,8 @@ Cleanup make_current(CUcontext context) {
   return Cleanup([before] { driver.cuCtxSetCurrent.attempt(before); });
 }
 
-ProbeTools::ProbeTools(Recorder& owner)
-    : recorder(owner), code(owner.folder()), filter(owner.settings().kernel_pattern) {
+ProbeTools::ProbeTools(Recorder& owner, FlushGate& gate)
+    : recorder(owner), code(owner.folder()), filter(owner.settings().kernel_pattern), gate_(gate) {
   // The notice "old-cupti" has told the user of these.
   if (cupti.version < kCuptiWithStallSamples) broken_.insert(Instrument::kStallSampling);
   if (cupti.version < kCuptiWithCounters) broken_.insert(Instrument::kCounters);
@@ -87,8 +87,9 @@ Cleanup ProbeTools::open_window() {
 }
 
 Cleanup ProbeTools::suspend_tracing() {
+  const auto closed = std::make_shared<Cleanup>(gate_.close());
   cupti.cuptiActivityDisable(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL);
-  return Cleanup([this] {
+  return Cleanup([this, closed] {
     if (recorder.windows().is_over()) return;
     if (!cupti.cuptiActivityEnable.attempt(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL)) {
       recorder.notice("tracing-lost",

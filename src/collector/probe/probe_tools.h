@@ -5,9 +5,10 @@
 #include <memory>
 #include <set>
 
+#include "collector/core/cleanup.h"
 #include "collector/core/recorder.h"
+#include "collector/cuda/flush_gate.h"
 #include "collector/cuda/idle_waiter.h"
-#include "collector/probe/cleanup.h"
 #include "collector/probe/instruction_counter.h"
 #include "collector/probe/kernel_filter.h"
 #include "collector/probe/measurement_log.h"
@@ -30,7 +31,7 @@ enum class Instrument { kStallSampling, kCounters, kInstructionCounts, kReplay }
 // prober's.
 class ProbeTools {
  public:
-  explicit ProbeTools(Recorder& owner);
+  ProbeTools(Recorder& owner, FlushGate& gate);
 
   // Runs a step that uses an instrument, unless that has failed before. A failure is reported once.
   template <class Step>
@@ -84,6 +85,7 @@ class ProbeTools {
   void note_use(Instrument instrument);
   void fail(Instrument instrument, const CudaError& error);
 
+  FlushGate& gate_;
   int open_windows_ = 0;
   std::set<Instrument> used_, broken_;
   std::map<std::uint32_t, std::unique_ptr<MetricConfig>> configs_;

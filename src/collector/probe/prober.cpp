@@ -43,13 +43,14 @@ CUresult result_of(const CUpti_CallbackData& call) {
 
 }  // namespace
 
-Prober* Prober::start(Recorder& recorder, Subscription& subscription) {
+Prober* Prober::start(Recorder& recorder, Subscription& subscription, FlushGate& gate) {
   const format::Settings& settings = recorder.settings();
   if (settings.probe == format::ProbeMode::kOff && settings.pm_interval_ns == 0) return nullptr;
-  return new Prober(recorder, subscription);
+  return new Prober(recorder, subscription, gate);
 }
 
-Prober::Prober(Recorder& recorder, Subscription& subscription) : tools_(recorder) {
+Prober::Prober(Recorder& recorder, Subscription& subscription, FlushGate& gate)
+    : tools_(recorder, gate), mutex_(recorder, gate) {
   const format::ProbeMode mode = recorder.settings().probe;
   if (mode == format::ProbeMode::kAuto) strategy_ = std::make_unique<LiveProbe>(tools_);
   if (mode == format::ProbeMode::kAll) strategy_ = std::make_unique<ReplayProbe>(tools_);
@@ -122,6 +123,7 @@ void Prober::before_work(std::uint32_t id, const CUpti_CallbackData& call) {
     probed =
         strategy_->watches_graphs() && strategy_->before_graph_launch(call.context, params.hGraph);
   } else if (const auto launch = strategy_->active() ? launch_of(id, call) : std::nullopt) {
+    mutex_.name_kernel(launch->symbol);
     probed = strategy_->before_launch(*launch);
   }
   if (probed) {

@@ -1,10 +1,10 @@
 #pragma once
 
 #include <memory>
-#include <mutex>
 
 #include "collector/cuda/subscription.h"
 #include "collector/probe/probe_tools.h"
+#include "collector/probe/watched_lock.h"
 
 namespace gpuwhy::collector {
 
@@ -16,13 +16,13 @@ namespace gpuwhy::collector {
 class Prober final : public Source {
  public:
   // Null where the user asked for neither probes nor PM sampling.
-  static Prober* start(Recorder& recorder, Subscription& subscription);
+  static Prober* start(Recorder& recorder, Subscription& subscription, FlushGate& gate);
 
   KernelObserver& observer() { return tools_.census; }
   void collect(Occasion occasion) override;
 
  private:
-  Prober(Recorder& recorder, Subscription& subscription);
+  Prober(Recorder& recorder, Subscription& subscription, FlushGate& gate);
 
   void watch_resources(Subscription& subscription);
   void watch_calls(Subscription& subscription);
@@ -34,7 +34,7 @@ class Prober final : public Source {
 
   ProbeTools tools_;
   std::unique_ptr<ProbeStrategy> strategy_;
-  std::timed_mutex mutex_;
+  WatchedLock mutex_;
   const Subscription::CallGroup* work_calls_ = nullptr;
   const Subscription::CallGroup* graph_calls_ = nullptr;
   std::atomic<std::uint64_t> epoch_ = 0;  // Rises each time that the callbacks are switched.

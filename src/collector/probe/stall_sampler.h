@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "base/clock.h"
+#include "collector/core/cleanup.h"
 #include "collector/cuda/api.h"
-#include "collector/probe/cleanup.h"
 #include "collector/probe/instruction_values.h"
 
 namespace gpuwhy::collector {

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <cstdlib>
 #include <cstring>
 #include <list>
 #include <map>
@@ -44,6 +45,7 @@ struct Buffers {
   bool per_thread = cupti_version() >= 130000;
 };
 Buffers& state = *new Buffers;
+std::atomic<int> slow_flushes = 0;
 
 Buffer fresh_buffer() {
   Buffer buffer;
@@ -104,6 +106,8 @@ void place(const void* record, std::size_t size, const Running& work, std::size_
   buffer.used += step;
 }
 
+bool in_slow_flush() { return slow_flushes > 0; }
+
 void drop_all_buffers() {
   const std::lock_guard lock(state.mutex);
   state.gone = true;
@@ -140,6 +144,11 @@ CUptiResult cuptiActivitySetAttribute(CUpti_ActivityAttribute attribute, size_t*
 }
 
 CUptiResult cuptiActivityFlushAll(uint32_t flags) {
+  if (std::getenv("FAKE_SLOW_FLUSH") != nullptr) {
+    ++slow_flushes;
+    std::this_thread::sleep_for(std::chrono::milliseconds(150));
+    --slow_flushes;
+  }
   if (const std::lock_guard lock(state.mutex); state.request != nullptr) {
     for (auto& [thread, buffer] : state.current) retire(buffer);
   } else {

@@ -1,8 +1,10 @@
 // Profiler sessions in which each kernel is a range, and the client makes the passes.
 #include <cupti_profiler_target.h>
 #include <cupti_range_profiler.h>
+#include <unistd.h>
 
 #include <algorithm>
+#include <cstdlib>
 #include <map>
 #include <span>
 #include <utility>
@@ -130,6 +132,9 @@ CUptiResult cuptiProfilerBeginPass(CUpti_Profiler_BeginPass_Params* params) {
 }
 
 CUptiResult cuptiProfilerEndPass(CUpti_Profiler_EndPass_Params* params) {
+  if (const char* const file = std::getenv("FAKE_STUCK_UNTIL_FILE")) {
+    while (access(file, F_OK) != 0) usleep(10'000);
+  }
   return in_session(params->ctx, [](Session& s) {
     if (s.in_pass) s.ended.push_back(std::exchange(s.pass, {}));
     return std::exchange(s.in_pass, false);
