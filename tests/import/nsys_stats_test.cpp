@@ -21,13 +21,20 @@ TEST(NsysStats, TheKernelSummaryAmongOthersWithItsSpacingLost) {
   EXPECT_DOUBLE_EQ(profile.measurements[0].metrics.at("gpu__time_duration.sum"), 2500.5);
 }
 
-TEST(NsysStats, TheTraceAsTextAndAsCsv) {
+TEST(NsysStats, TheTraceAsTextAsATableAndAsCsv) {
   for (const char* text :
        {" Start (ns)  Duration (ns)  GrdX  GrdY  GrdZ  Bytes (MB)  SrcMemKd  Strm  Name\n"
         " ----------  -------------  ----  ----  ----  ----------  --------  ----  ----\n"
         "  1,000,000          2,500                         4.000  Pinned       7  "
         "[CUDA memcpy Host-to-Device]\n"
         "  2,000,000         10,125     8     2     1                           7  f(int, int)\n",
+        "+------------+---------------+------+------+------+------------+----------+------+---+\n"
+        "| Start (ns) | Duration (ns) | GrdX | GrdY | GrdZ | Bytes (MB) | SrcMemKd | Strm | Name "
+        "|\n"
+        "+------------+---------------+------+------+------+------------+----------+------+---+\n"
+        "|  1,000,000 | 2,500 | | | | 4.000 | Pinned | 7 | [CUDA memcpy Host-to-Device] |\n"
+        "|  2,000,000 | 10,125 | 8 | 2 | 1 | | | 7 | f(int, int) |\n"
+        "+------------+---------------+------+------+------+------------+----------+------+---+\n",
         "Start (ns),Duration (ns),GrdX,GrdY,GrdZ,Bytes (MB),SrcMemKd,Strm,Name\n"
         "1000000,2500,,,,4.000,Pinned,7,[CUDA memcpy HtoD]\n"
         "2000000,10125,8,2,1,,,7,\"f(int, int)\"\n"}) {
@@ -39,6 +46,22 @@ TEST(NsysStats, TheTraceAsTextAndAsCsv) {
     EXPECT_EQ(profile.work[1].duration_ns(), 10'125);
     EXPECT_EQ(profile.kernels[0].grid, (Dim3{8, 2, 1}));
   }
+}
+
+TEST(NsysStats, ASummaryInMarkdownEndsWhereItsTableDoes) {
+  const Profile profile = load_bytes(
+      "| Time (%) | Total Time (ns) | Instances | Avg (ns) | Name |\n"
+      "|---:|---:|---:|---:|:---|\n"
+      "| 75.0 | 3,000,000 | 1,500 | 2,000.0 | `apply<operator|>(float *)` |\n"
+      "| 25.0 | **1,000,000** | 2 | 500,000.0 | `copy(float *)` |\n"
+      "\n"
+      "| Run | Elements | Blocks | Threads | Result |\n"
+      "|---|---|---|---|---|\n"
+      "| 1 | 4,096 | 16 | 256 | passed |\n");
+  ASSERT_EQ(profile.measurements.size(), 2);
+  EXPECT_EQ(profile.strings[profile.kernels[0].name], "apply<operator|>(float *)");
+  EXPECT_EQ(profile.measurements[0].launches, 1500);
+  EXPECT_EQ(profile.measurements[1].metrics.at("gpu__time_duration.sum"), 500'000);
 }
 
 }  // namespace

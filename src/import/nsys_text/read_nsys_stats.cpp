@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <utility>
 
 #include "base/error.h"
 #include "import/ncu/launch.h"
@@ -65,7 +66,7 @@ NvprofTable table_under(const Row& header, NvprofTableKind kind) {
 }
 
 // A summary is told by its words, since a paste can lose its spacing. A trace has empty cells, so
-// it is cut where the dashes under its header are.
+// it is cut where the dashes under its header are. `-f table` and Markdown have bars instead.
 class PrintedTables {
  public:
   explicit PrintedTables(std::string_view text) {
@@ -80,13 +81,17 @@ class PrintedTables {
  private:
   void add(std::string_view line, std::string_view next, std::size_t number) {
     const auto words = words_of(line);
+    const std::string_view bare = uncommented(line);
+    if (bare.starts_with('|')) return add_barred(bare, number);
+    if (bare.starts_with("+-")) return;
+    if (std::exchange(barred_columns_, 0) > 0) end_table(number);
     if (words.empty() || words[0].starts_with("--")) return;
     if (words[0].starts_with("Time") && words.size() > 3) {
       const bool copies = words.back() == "Operation";
       const auto total = line.find("Total Time"), count = line.find(copies ? "Count" : "Instances");
       summary_ = total < count && count != line.npos && (copies || words.back() == "Name");
       ruler_ = "";
-      rows.push_back({number, {"Time", "", "", ""}});
+      end_table(number);
       if (!summary_) return;
       const auto heading = words_of(line.substr(total, count - total));
       rows.back().cells = {"Time", from_to(heading[0], heading.back()), "Instances", "Name"};
@@ -104,6 +109,33 @@ class PrintedTables {
     }
   }
 
+  void end_table(std::size_t number) { rows.push_back({number, {"Time", "", "", ""}}); }
+
+  // The last cell takes the rest, since a kernel's name can hold an operator|.
+  void add_barred(std::string_view line, std::size_t number) {
+    if (barred_columns_ == 0) end_table(number);
+    line.remove_prefix(1);
+    if (line.ends_with('|')) line.remove_suffix(1);
+    Row& row = rows.emplace_back(Row{number});
+    for (bool last = false; !last;) {
+      const std::size_t bar = row.cells.size() + 1 == barred_columns_ ? line.npos : line.find('|');
+      row.cells.push_back(without_markup(line.substr(0, bar)));
+      last = bar == line.npos;
+      line.remove_prefix(bar + 1);
+    }
+    if (barred_columns_ == 0) barred_columns_ = row.cells.size();
+  }
+
+  static std::string_view without_markup(std::string_view cell) {
+    cell = trimmed(cell);
+    for (const std::string_view mark : {"**", "`"}) {
+      if (cell.size() > 2 * mark.size() && cell.starts_with(mark) && cell.ends_with(mark)) {
+        cell = cell.substr(mark.size(), cell.size() - 2 * mark.size());
+      }
+    }
+    return cell;
+  }
+
   std::vector<std::string_view> cut(std::string_view line) const {
     std::vector<std::string_view> cells;
     for (std::size_t at = ruler_.find('-'); at < line.size();) {
@@ -116,6 +148,7 @@ class PrintedTables {
 
   std::string_view ruler_;
   bool summary_ = false;
+  std::size_t barred_columns_ = 0;  // Of the table that is open.
 };
 
 std::vector<NvprofTable> tables_in(std::vector<Row> rows) {
