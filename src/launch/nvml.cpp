@@ -33,6 +33,21 @@ Nvml::Nvml() {
     if (library_.call("nvmlDeviceGetHandleByIndex_v2", index, &handle) == 0 &&
         library_.call("nvmlDeviceGetUUID", handle, uuid.data(), kTextBytes) == 0) {
       gpus_.push_back({handle, uuid.data()});
+      add_instances(handle);
+    }
+  }
+}
+
+// Under MIG, CUDA knows a device by the UUID of its instance, which NVML prints as "MIG-…".
+void Nvml::add_instances(void* gpu) {
+  unsigned slots = 0;
+  library_.call("nvmlDeviceGetMaxMigDeviceCount", gpu, &slots);
+  for (unsigned slot = 0; slot < slots; ++slot) {
+    void* instance = nullptr;
+    std::array<char, kTextBytes> uuid{};
+    if (library_.call("nvmlDeviceGetMigDeviceHandleByIndex", gpu, slot, &instance) == 0 &&
+        library_.call("nvmlDeviceGetUUID", instance, uuid.data(), kTextBytes) == 0) {
+      gpus_.push_back({gpu, std::string(uuid.data()).replace(0, 3, "GPU"), instance});
     }
   }
 }
@@ -57,9 +72,10 @@ std::vector<NvmlReading> Nvml::read(const Gpu& gpu) const {
   scaled("power_limit", "W", 1e-3, "nvmlDeviceGetEnforcedPowerLimit");
   scaled("temperature", "C", 1, "nvmlDeviceGetTemperature", kSensorDie);
 
-  if (MemoryInfo memory{}; library_.call("nvmlDeviceGetMemoryInfo_v2", gpu.handle, &memory) == 0) {
+  void* const owner = gpu.instance != nullptr ? gpu.instance : gpu.handle;
+  if (MemoryInfo memory{}; library_.call("nvmlDeviceGetMemoryInfo_v2", owner, &memory) == 0) {
     readings.push_back({"memory_used", "B", static_cast<double>(memory.used)});
-  } else if (OldMemoryInfo old{}; library_.call("nvmlDeviceGetMemoryInfo", gpu.handle, &old) == 0) {
+  } else if (OldMemoryInfo old{}; library_.call("nvmlDeviceGetMemoryInfo", owner, &old) == 0) {
     readings.push_back({"memory_used", "B", static_cast<double>(old.used)});
   }
   // Driver 535 brought the first name.

@@ -18,7 +18,8 @@ class Nvml {
  public:
   struct Gpu {
     void* handle = nullptr;
-    std::string uuid;
+    std::string uuid;          // As the collector gives it.
+    void* instance = nullptr;  // Under MIG. It has its own memory, and shares all else.
   };
 
   Nvml();
@@ -32,6 +33,8 @@ class Nvml {
   std::vector<NvmlReading> read(const Gpu& gpu) const;
 
  private:
+  void add_instances(void* gpu);
+
   Library library_{"libnvidia-ml.so.1"};
   std::vector<Gpu> gpus_;
 };

@@ -202,6 +202,18 @@ def test_nvml_is_sampled_in_base_units(gpuwhy, tmp_path, fake_machine):
     assert len(values["power"]) >= 3
 
 
+def test_a_mig_instance_has_its_own_memory_and_its_gpus_power(gpuwhy, tmp_path, fake_machine):
+    gpuwhy("run", "sleep", "0.8", env=fake_machine | {"FAKE_MIG_SLOTS": "7"})
+    text = "".join(chunks_as_text(only_file(tmp_path / "gpuwhy-1")))
+    found = re.findall(r'name: "(power|memory_used)"[^}]*?uuid: "(\S+)".*?values: (\S+)', text)
+    assert {(uuid, name, float(value)) for name, uuid, value in found} == {
+        ("GPU-fake", "power", 250.5),
+        ("GPU-fake", "memory_used", 5 * 2**30),
+        ("GPU-part", "power", 250.5),
+        ("GPU-part", "memory_used", 2**30),
+    }
+
+
 def test_a_hanging_nvml_does_not_hold_the_launcher(gpuwhy, fake_machine):
     start = time.monotonic()
     gpuwhy("run", "false", code=1, env=fake_machine | {"FAKE_NVML_HANG": "100"})
