@@ -33,7 +33,8 @@ void explain_and_report(const std::string& folder, std::FILE* stream, bool with_
   const Profile profile = load_with_progress({folder});
   std::optional<Progress> progress(std::in_place, "Analysing");
   const WhatIf what_if(profile);
-  Diagnosis diagnosis = diagnose(profile, what_if);
+  KernelReportCache kernel_reports(profile, what_if);
+  Diagnosis diagnosis = diagnose(profile, what_if, kernel_reports);
   progress.reset();
   if_anyone_reads([&] {
     if (with_tables) print_usual_tables(profile, stream);
@@ -44,8 +45,8 @@ void explain_and_report(const std::string& folder, std::FILE* stream, bool with_
   try {
     check_page_path(page, false);
     write_page(page, with_progress("Making the page", [&] {
-                 return report_page(profile,
-                                    gather_evidence(profile, what_if, std::move(diagnosis)));
+                 return report_page(profile, gather_evidence(profile, what_if, kernel_reports,
+                                                             std::move(diagnosis)));
                }));
     if_anyone_reads([&] { print(stream, "Report: " + printable(page) + "\n"); });
   } catch (const std::exception& error) {
@@ -73,7 +74,7 @@ void store_code_and_symbols(const std::string& folder) {
 
 void print_diagnosis_of(const std::string& input, std::FILE* stream) {
   const Profile profile = load_with_progress({input});
-  print(stream, diagnosis_text(profile, diagnose(profile, WhatIf(profile)), style_for(stream)));
+  print(stream, diagnosis_text(profile, diagnose(profile), style_for(stream)));
 }
 
 void conclude_recording(const RecordResult& result, Supervisor& supervisor, std::FILE* stream,

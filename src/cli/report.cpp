@@ -33,7 +33,10 @@ int write_report(const ReportOptions& options) {
   const Redaction redaction = options.share ? Redaction::strip(profile) : Redaction();
   const std::string page = with_progress("Analysing", [&] {
     const WhatIf what_if(profile);
-    return report_page(profile, gather_evidence(profile, what_if, diagnose(profile, what_if)),
+    KernelReportCache kernel_reports(profile, what_if);
+    Diagnosis diagnosis = diagnose(profile, what_if, kernel_reports);
+    return report_page(profile,
+                       gather_evidence(profile, what_if, kernel_reports, std::move(diagnosis)),
                        redaction);
   });
   if (!to_stdout) write_page(options.output, page);

@@ -165,10 +165,12 @@ void rank(std::vector<Finding>& findings, const WhatIf& what_if) {
 }  // namespace
 
 Diagnosis diagnose(const Profile& profile, const std::vector<Question>& questions) {
-  return diagnose(profile, WhatIf(profile), questions);
+  const WhatIf what_if(profile);
+  KernelReportCache kernel_reports(profile, what_if);
+  return diagnose(profile, what_if, kernel_reports, questions);
 }
 
-Diagnosis diagnose(const Profile& profile, const WhatIf& what_if,
+Diagnosis diagnose(const Profile& profile, const WhatIf& what_if, KernelReportCache& kernel_reports,
                    const std::vector<Question>& questions) {
   const std::vector<Steps> steps = find_steps(profile);
   Diagnosis diagnosis{.has_timeline = has_timeline(profile), .steps = main_steps(profile, steps)};
@@ -199,7 +201,7 @@ Diagnosis diagnose(const Profile& profile, const WhatIf& what_if,
   } else {
     for (const ProgramRule rule : kRulesWithoutTimeline) rule(program, conclusions);
   }
-  diagnose_kernels(profile, what_if, diagnosis.kernels, conclusions);
+  diagnose_kernels(profile, what_if, kernel_reports, diagnosis.kernels, conclusions);
 
   note_host_code(program, conclusions);
   note_missing_lines(program, conclusions);

@@ -7,6 +7,7 @@
 
 #include "analysis/kernel_totals.h"
 #include "analysis/warm_up.h"
+#include "rules/kernel/report_cache.h"
 #include "rules/questions.h"
 #include "rules/rule.h"
 
@@ -44,8 +45,8 @@ struct Diagnosis {
 
 Diagnosis diagnose(const Profile& profile, const std::vector<Question>& questions = {});
 
-// For a caller that needs the WhatIf too.
-Diagnosis diagnose(const Profile& profile, const WhatIf& what_if,
+// For a caller that goes on to gather the evidence.
+Diagnosis diagnose(const Profile& profile, const WhatIf& what_if, KernelReportCache& kernel_reports,
                    const std::vector<Question>& questions = {});
 
 // A finding's saving in the terms in which people think of it.

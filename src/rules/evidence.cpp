@@ -1,8 +1,10 @@
 #include "rules/evidence.h"
 
 #include <algorithm>
+#include <future>
 
 #include "analysis/stats/reports.h"
+#include "base/parallel.h"
 
 namespace gpuwhy {
 namespace {
@@ -29,9 +31,21 @@ std::vector<Index> kernels_to_show(const Profile& profile, const Diagnosis& diag
   return kernels;
 }
 
+std::vector<Table> tables_with_rows(const Profile& profile) {
+  std::vector<Table> tables(reports().size());
+  for_each_in_parallel(tables.size(), [&](std::size_t i) {
+    const auto make = reports()[i].make;
+    if (make != trace_report) tables[i] = make(profile);  // The outline stands for the trace.
+  });
+  std::erase_if(tables, [](const Table& table) { return table.size() == 0; });
+  return tables;
+}
+
 }  // namespace
 
-Evidence gather_evidence(const Profile& profile, const WhatIf& what_if, Diagnosis diagnosis) {
+Evidence gather_evidence(const Profile& profile, const WhatIf& what_if,
+                         KernelReportCache& kernel_reports, Diagnosis diagnosis) {
+  auto tables = std::async(std::launch::async, tables_with_rows, std::cref(profile));
   Evidence evidence{.steps = find_steps(profile), .call_waits_ns = &what_if.call_waits_ns()};
   std::vector<Span> examples;
   for (const Finding& finding : diagnosis.findings) {
@@ -39,19 +53,14 @@ Evidence gather_evidence(const Profile& profile, const WhatIf& what_if, Diagnosi
   }
   evidence.outline = outline_of(profile, evidence.steps, what_if, examples);
 
-  const std::vector<Index> shown = kernels_to_show(profile, diagnosis);
   std::size_t room = kMostInstructions;
-  for (KernelView& view : kernel_views(profile, shown, kernel_launches(profile))) {
-    KernelReport report = kernel_report(std::move(view), what_if);
-    const bool fits = report.view.instructions.size() <= room;
-    if (fits) room -= report.view.instructions.size();
-    evidence.kernels.push_back({std::move(report), fits});
+  for (const KernelReport* report :
+       kernel_reports.reports_of(kernels_to_show(profile, diagnosis))) {
+    const bool fits = report->view.instructions.size() <= room;
+    if (fits) room -= report->view.instructions.size();
+    evidence.kernels.push_back({*report, fits});
   }
-  for (const Report& report : reports()) {
-    if (report.make == trace_report) continue;  // The outline stands for it.
-    Table table = report.make(profile);
-    if (table.size() > 0) evidence.tables.push_back(std::move(table));
-  }
+  evidence.tables = tables.get();
   for (KernelSummary& summary : diagnosis.kernels) summary.metrics.clear();
   evidence.diagnosis = std::move(diagnosis);
   return evidence;

@@ -4,12 +4,11 @@
 #include "analysis/outline/outline.h"
 #include "analysis/table.h"
 #include "rules/diagnosis.h"
-#include "rules/kernel/report.h"
 
 namespace gpuwhy {
 
 struct KernelEvidence {
-  KernelReport report;
+  const KernelReport& report;
   bool with_instructions = false;
 };
 
@@ -22,7 +21,8 @@ struct Evidence {
   const std::vector<Nanos>* call_waits_ns = nullptr;
 };
 
-// The profile and `what_if` must outlive the result.
-Evidence gather_evidence(const Profile& profile, const WhatIf& what_if, Diagnosis diagnosis);
+// The profile, `what_if` and `kernel_reports` must outlive the result.
+Evidence gather_evidence(const Profile& profile, const WhatIf& what_if,
+                         KernelReportCache& kernel_reports, Diagnosis diagnosis);
 
 }  // namespace gpuwhy

@@ -163,6 +163,20 @@ TEST(KernelDiagnosis, OneFaultInTwoShapesIsOneFinding) {
   EXPECT_NEAR(findings[0].saving_ns.value, kMillisecond, 0.02 * kMillisecond);
 }
 
+TEST(KernelDiagnosis, EachReportIsMadeOnceAndHasItsOwnSaving) {
+  test::Timeline t;
+  t.kernel("half", kMillisecond, {50, 1, 1}).kernel("quarter", 4 * kMillisecond, {25, 1, 1}).sync();
+  Profile profile = t.finish();
+  profile.devices[0].sm_count = 100;
+  const WhatIf what_if(profile);
+  KernelReportCache cache(profile, what_if);
+  const KernelReport* const quarter = cache.reports_of({1})[0];
+  const auto reports = cache.reports_of({0, 1, 0});
+  ASSERT_THAT(reports, ElementsAre(reports[2], quarter, testing::Ne(quarter)));
+  EXPECT_NEAR(reports[0]->findings.at(0).saving_ns.value, 0.5 * kMillisecond, 0.02 * kMillisecond);
+  EXPECT_NEAR(quarter->findings.at(0).saving_ns.value, 3 * kMillisecond, 0.06 * kMillisecond);
+}
+
 TEST(KernelDiagnosis, GivesTheCommandThatWouldProbeTheHotKernels) {
   EXPECT_THAT(
       with_small_grid(true).notes,

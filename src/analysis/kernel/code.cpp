@@ -1,7 +1,9 @@
 #include "analysis/kernel/code.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
+#include <memory_resource>
 #include <unordered_set>
 
 #include "analysis/kernel/origin.h"
@@ -103,6 +105,7 @@ void count_executions(const KernelData& kernel, KernelCode& code) {
 KernelCode kernel_code(const KernelData& kernel) {
   KernelCode code;
   const std::vector<SourceLine> lines = user_lines(kernel);
+  code.points.reserve(lines.size());
   for (const Instruction& instruction : kernel.instructions) {
     CodePoint point{decode_sass(instruction.sass)};
     if (point.opcode.empty()) point.op_class = class_from_counts(instruction);
@@ -150,8 +153,10 @@ KernelCode::Test KernelCode::of_class(OpClass op_class) const {
 }
 
 void KernelCode::walk_back(Index start, const std::function<bool(Index, int)>& visit) const {
-  std::vector<std::pair<Index, int>> queue{{start, 0}};
-  std::unordered_set<Index> seen;
+  std::array<std::byte, 8192> room;  // Enough for most walks, of which each stall makes several.
+  std::pmr::monotonic_buffer_resource memory(room.data(), room.size());
+  std::pmr::vector<std::pair<Index, int>> queue({{start, 0}}, &memory);
+  std::pmr::unordered_set<Index> seen(&memory);
   for (std::size_t next = 0; next < queue.size() && seen.size() < kLongestWalk; ++next) {
     const auto [at, distance] = queue[next];
     for (const Index before : points[at].predecessors) {

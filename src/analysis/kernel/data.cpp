@@ -114,6 +114,7 @@ std::vector<Instruction> merge_instructions(
     }
   }
   std::vector<Instruction> merged;
+  merged.reserve(by_offset.size());
   for (auto& [offset, entry] : by_offset) {
     for (std::size_t c = 0; c < kCounts.size(); ++c)
       entry.first.*kCounts[c] = entry.second[c].value();

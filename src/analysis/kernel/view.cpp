@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "analysis/kernel/origin.h"
-#include "base/parallel.h"
 
 namespace gpuwhy {
 
@@ -47,16 +46,6 @@ KernelView kernel_view(const Profile& profile, Index kernel, const KernelLaunche
   view.flops = kernel_flops(view, view.code);
   if (view.flops) view.roofline = kernel_roofline(view, *view.flops, view.traffic, view.light);
   return view;
-}
-
-std::vector<KernelView> kernel_views(const Profile& profile, const std::vector<Index>& kernels,
-                                     const std::vector<KernelLaunches>& launches) {
-  std::vector<KernelView> views(kernels.size());
-  for_each_in_parallel(kernels.size(), [&](std::size_t i) {
-    const Index kernel = kernels[i];
-    views[i] = kernel_view(profile, kernel, launches.empty() ? KernelLaunches{} : launches[kernel]);
-  });
-  return views;
 }
 
 }  // namespace gpuwhy

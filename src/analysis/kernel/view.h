@@ -35,8 +35,4 @@ struct KernelView : KernelData {
 // The profile must outlive the view.
 KernelView kernel_view(const Profile& profile, Index kernel, const KernelLaunches& launches);
 
-// Of several kernels, made on all cores. `launches` is kernel_launches(), or empty.
-std::vector<KernelView> kernel_views(const Profile& profile, const std::vector<Index>& kernels,
-                                     const std::vector<KernelLaunches>& launches);
-
 }  // namespace gpuwhy

@@ -4,11 +4,12 @@
 #include <set>
 #include <tuple>
 
-#include "analysis/kernel/view.h"
+#include "analysis/kernel/roofline.h"
 #include "analysis/kernel_totals.h"
 #include "analysis/layers/kernel_traits.h"
 #include "analysis/layers/sites.h"
 #include "base/names.h"
+#include "base/parallel.h"
 
 namespace gpuwhy {
 namespace {
@@ -18,18 +19,24 @@ struct Counted {
   std::optional<double> flops, bytes;
 };
 
+Counted counted_in(const KernelData& kernel) {
+  Counted counted{.bytes = kernel.sum_of({"dram__bytes_read.sum", "dram__bytes_write.sum"})};
+  if (const auto parts = kernel_flops(kernel, kernel_code(kernel))) {
+    counted.flops = 0;
+    for (const KernelFlops& part : *parts) *counted.flops += part.flops;
+  }
+  return counted;
+}
+
 std::vector<Counted> counted_by_kernel(const Profile& profile) {
   std::vector<Counted> counted(profile.kernels.size());
   std::set<Index> measured;
   for (const KernelMeasurement& measurement : profile.measurements)
     if (measurement.kernel != kNone) measured.insert(measurement.kernel);
-  for (const KernelView& view : kernel_views(profile, {measured.begin(), measured.end()}, {})) {
-    Counted& kernel = counted[view.index];
-    kernel.bytes = view.sum_of({"dram__bytes_read.sum", "dram__bytes_write.sum"});
-    if (!view.flops) continue;
-    kernel.flops = 0;
-    for (const KernelFlops& part : *view.flops) *kernel.flops += part.flops;
-  }
+  const std::vector<Index> kernels(measured.begin(), measured.end());
+  for_each_in_parallel(kernels.size(), [&](std::size_t i) {
+    counted[kernels[i]] = counted_in(kernel_data(profile, kernels[i], {}));
+  });
   return counted;
 }
 

@@ -190,6 +190,13 @@ EventType event_type(const Profile& profile, const Evidence& evidence, const Out
   return {.name = "stack sample", .style = "call", .stack = profile.stack_samples[event].stack};
 }
 
+std::optional<LaunchKey> launch_key(const Profile& profile, const OutlineTrack& track,
+                                    Index event) {
+  if (track.kind != TrackKind::kStream || profile.work[event].kernel == kNone) return std::nullopt;
+  const GpuWork& work = profile.work[event];
+  return LaunchKey{work.kernel, work.in_graph, work.capture};
+}
+
 TrackPlace track_place(const Profile& profile, TrackKind kind, Index owner) {
   switch (kind) {
     case TrackKind::kPath:

@@ -1,7 +1,9 @@
 // What the timeline says about an event, apart from its times. Events that are alike share it.
 #pragma once
 
+#include <optional>
 #include <string>
+#include <tuple>
 #include <vector>
 
 #include "rules/evidence.h"
@@ -21,6 +23,10 @@ struct EventType {
 // A kernel's type has no name: that comes with the kernel.
 EventType event_type(const Profile& profile, const Evidence& evidence, const OutlineTrack& track,
                      Index event);
+
+// All that a kernel launch's type depends on, and far quicker to find. Null for other events.
+using LaunchKey = std::tuple<Index, bool, Index>;
+std::optional<LaunchKey> launch_key(const Profile& profile, const OutlineTrack& track, Index event);
 
 // Rows under one heading, such as a GPU's or a thread's.
 struct TrackPlace {

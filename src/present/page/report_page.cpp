@@ -1,5 +1,6 @@
 #include "present/page/report_page.h"
 
+#include <future>
 #include <nlohmann/json.hpp>
 
 #include "base/parallel.h"
@@ -97,7 +98,6 @@ Json kernel_reports(const Evidence& evidence, const Redaction& redaction) {
   });
   Json reports = Json::object();
   for (std::size_t i = 0; i < texts.size(); ++i) {
-    // A redaction numbers what it meets, so it goes in order.
     if (redaction.active()) texts[i] = packed(Json::parse(texts[i]), redaction);
     reports[std::to_string(evidence.kernels[i].report.view.index)] = std::move(texts[i]);
   }
@@ -147,6 +147,11 @@ Json notes_of(const Profile& profile, const Diagnosis& diagnosis) {
 std::string report_page(const Profile& profile, const Evidence& evidence,
                         const Redaction& redaction) {
   const Diagnosis& diagnosis = evidence.diagnosis;
+  // A redaction numbers what it meets, so with one the parts go in order.
+  auto timeline = std::async(redaction.active() ? std::launch::deferred : std::launch::async, [&] {
+    if (evidence.outline.tracks.empty() || !diagnosis.has_timeline) return Json();
+    return Json(packed_json(timeline_json(profile, evidence, redaction)));
+  });
   const Accounting& accounting = diagnosis.accounting;
   Json data = Json::parse(diagnosis_json(profile, diagnosis));
   const std::string subject = subject_of(profile);
@@ -167,9 +172,7 @@ std::string report_page(const Profile& profile, const Evidence& evidence,
                               {"title", table.title},
                               {"packed", packed(Json::parse(page_table_json(table)), redaction)}});
   }
-  data["timeline"] = evidence.outline.tracks.empty() || !diagnosis.has_timeline
-                         ? Json()
-                         : Json(packed_json(timeline_json(profile, evidence, redaction)));
+  data["timeline"] = timeline.get();
   return html_page(subject.empty() ? "gpuwhy report" : subject + " · gpuwhy", "report_page.js",
                    dumped(data));
 }

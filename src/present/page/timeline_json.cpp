@@ -133,6 +133,14 @@ class Writer {
   }
 
   Index type_of(const OutlineTrack& track, Index event) {
+    const auto key = launch_key(profile_, track, event);
+    if (!key) return describe(track, event);
+    const auto [entry, added] = launch_types_.try_emplace(*key);
+    if (added) entry->second = describe(track, event);
+    return entry->second;
+  }
+
+  Index describe(const OutlineTrack& track, Index event) {
     const auto [entry, added] =
         type_ids_.try_emplace(event_type(profile_, evidence_, track, event), types_.size());
     if (!added) return entry->second;
@@ -186,6 +194,7 @@ class Writer {
   const Redaction& redaction_;
   std::unordered_set<Index> critical_work_, critical_calls_;
   std::map<EventType, Index> type_ids_;
+  std::map<LaunchKey, Index> launch_types_;
   std::map<Index, Index> frame_ids_;
   std::map<StringId, Index> kernel_names_;
   Json types_ = Json::array(), frames_ = Json::array();

@@ -158,9 +158,8 @@ void note_unprobed(const Profile& profile, const Survey& survey, Conclusions& ou
 
 }  // namespace
 
-void diagnose_kernels(const Profile& profile, const WhatIf& what_if,
+void diagnose_kernels(const Profile& profile, const WhatIf& what_if, KernelReportCache& cache,
                       std::vector<KernelSummary>& kernels, Conclusions& out) {
-  const std::vector<KernelLaunches> launches = kernel_launches(profile);
   std::vector<bool> measured(profile.kernels.size());
   for (const KernelMeasurement& measurement : profile.measurements) {
     if (measurement.kernel == kNone) continue;
@@ -179,17 +178,15 @@ void diagnose_kernels(const Profile& profile, const WhatIf& what_if,
   for (const KernelSummary& summary : kernels) {
     if (is_wanted(summary)) wanted.push_back(summary.kernel);
   }
-  std::vector<KernelView> views = kernel_views(profile, wanted, launches);
-  auto view = views.begin();
+  const std::vector<const KernelReport*> reports = cache.reports_of(wanted);
+  auto next = reports.begin();
   for (KernelSummary& summary : kernels) {
     if (!is_wanted(summary)) continue;
     const double time_ns = summary.time_ns.value_or(0);
-    KernelReport report = kernel_report(std::move(*view++), what_if);
+    const KernelReport& report = **next++;
     const bool hot = time_ns >= survey.total_ns * kHot;
     add_to_survey(report, time_ns, hot && time_ns >= what_if.baseline_ns() * kWorthAProbe, survey);
-    for (Finding& finding : report.findings) {
-      add_to_group(report.view, std::move(finding), groups);
-    }
+    for (const Finding& finding : report.findings) add_to_group(report.view, finding, groups);
     for (const KernelRemark& remark : report.remarks) {
       if (!remark.in_diagnosis || !hot) continue;
       // One shape speaks for the others of its name.
@@ -199,8 +196,8 @@ void diagnose_kernels(const Profile& profile, const WhatIf& what_if,
     }
     if (report.view.light.bound) summary.bound = bound_name(*report.view.light.bound);
     summary.bound_is_guessed = !report.view.light.peak;
-    summary.stalls = std::move(report.view.states.shares);
-    summary.metrics = std::move(report.view.metrics);
+    summary.stalls = report.view.states.shares;
+    summary.metrics = report.view.metrics;
   }
   add_findings(groups, what_if, out);
   if (survey.total_ns > 0) note_coverage(survey, out);

@@ -23,7 +23,7 @@ std::optional<Location> location_of(const KernelView& kernel, Index instruction)
                   std::string(stored_line_text(*kernel.profile, line))};
 }
 
-Finding finding_of(const KernelView& kernel, KernelFault fault, const WhatIf& what_if) {
+Finding finding_of(const KernelView& kernel, KernelFault fault) {
   Finding finding{.rule = std::move(fault.rule),
                   .kernel = kernel.index,
                   .location = location_of(kernel, fault.instruction),
@@ -34,7 +34,6 @@ Finding finding_of(const KernelView& kernel, KernelFault fault, const WhatIf& wh
                   .change = scale_kernels({kernel.index}, fault.time_ratio)};
   if (const auto advice = triton_advice(kernel, finding.rule); !advice.empty())
     finding.advice = advice;
-  finding.saving_ns = what_if.saving_ns(finding.change);
   if (const auto before = kernel.launches.typical_ns) {
     const Estimate& ratio = fault.time_ratio;
     finding.kernel_time_ns = {*before * ratio.value, *before * ratio.low, *before * ratio.high};
@@ -65,6 +64,16 @@ std::string shell_word(const std::string& word) {
 }  // namespace
 
 KernelReport kernel_report(KernelView kernel, const WhatIf& what_if) {
+  KernelReport report = report_without_savings(std::move(kernel));
+  add_savings(report, what_if);
+  return report;
+}
+
+void add_savings(KernelReport& report, const WhatIf& what_if) {
+  for (Finding& finding : report.findings) finding.saving_ns = what_if.saving_ns(finding.change);
+}
+
+KernelReport report_without_savings(KernelView kernel) {
   KernelReport report{.view = std::move(kernel)};
   const KernelView& view = report.view;
   std::vector<KernelFault> faults = kernel_faults(view);
@@ -73,7 +82,7 @@ KernelReport kernel_report(KernelView kernel, const WhatIf& what_if) {
   report.remarks = kernel_remarks(view, faults);
   for (const KernelFault& fault : faults) {
     if (view.library.empty() || !fault.library_advice.empty()) {
-      report.findings.push_back(finding_of(view, fault, what_if));
+      report.findings.push_back(finding_of(view, fault));
     } else if (!view.light.saturated()) {
       report.remarks.push_back(
           {{NoteKind::kRemark, fmt::format("{}, which only {} can change. {}", fault.title,

@@ -16,6 +16,10 @@ struct KernelReport {
 // The view's profile must outlive the report.
 KernelReport kernel_report(KernelView kernel, const WhatIf& what_if);
 
+// Its two halves. The first can run on several threads at once.
+KernelReport report_without_savings(KernelView kernel);
+void add_savings(KernelReport& report, const WhatIf& what_if);
+
 // The command that would measure these kernels with replay.
 std::string probe_command(const Profile& profile, const std::vector<Index>& kernels);
 
