@@ -8,27 +8,29 @@ from conftest import DATA
 STEPS, WORK_US, LATE_US, TRANSFER_US = 10, 10_000, 5_000, 2_000
 
 
-def write_job(folder, ranks=4, ahead_us=0, start_us=1.7e15):
-    """Each step computes, then reduces. Rank 2 computes longer. Rank r is r * ahead_us ahead."""
+def write_job(folder, ranks=4, ahead_us=0, start_us=1.7e15, late_on_host=False):
+    """Each step computes, then reduces. Rank 2 is late. Rank r is r * ahead_us ahead."""
     folder.mkdir(exist_ok=True)
     for rank in range(ranks):
         events, now = [], start_us + rank * ahead_us
         for step in range(STEPS):
-            work_us = WORK_US + (LATE_US if rank == 2 else 0)
+            late_us = LATE_US if rank == 2 else 0
+            host_us = late_us if late_on_host else 0
+            work_us = WORK_US + late_us - host_us
             step_us = 20 + WORK_US + LATE_US + TRANSFER_US + 10
             first, second = {"correlation": 2 * step + 1}, {"correlation": 2 * step + 2}
             gpu = {"device": rank, "stream": 7}
-            waiting_us = step_us - 30 - work_us
+            waiting_us = step_us - 30 - host_us - work_us
             for category, name, start, duration, args in [
-                ("user_annotation", f"ProfilerStep#{step}", 0, step_us, {}),
+                ("user_annotation", f"ProfilerStep#{step}", -host_us, step_us, {}),
                 ("cuda_runtime", "cudaLaunchKernel", 5, 5, first),
                 ("cuda_runtime", "cudaLaunchKernel", 12, 5, second),
-                ("cuda_runtime", "cudaDeviceSynchronize", 18, step_us - 23, {}),
+                ("cuda_runtime", "cudaDeviceSynchronize", 18, step_us - host_us - 23, {}),
                 ("kernel", "compute", 20, work_us, first | gpu),
                 ("kernel", "ncclDevKernel_AllReduce_Sum", 20 + work_us, waiting_us, second | gpu),
             ]:
                 event = {"ph": "X", "cat": category, "name": name, "pid": 9, "tid": 9}
-                events.append(event | {"ts": now + start, "dur": duration, "args": args})
+                events.append(event | {"ts": now + host_us + start, "dur": duration, "args": args})
             now += step_us
         trace = {"distributedInfo": {"rank": rank, "world_size": ranks}, "traceEvents": events}
         (folder / f"w{rank}.{start_us:.0f}.json").write_text(json.dumps(trace))
@@ -48,6 +50,18 @@ def test_the_cycles_of_a_process_are_one_process(gpuwhy, tmp_path):
     assert "Steady step 17.0 ms (x20)" in text and "4 GPUs" in text
     saving_ns = findings_of(gpuwhy, "job")["straggler"]["saving_ns"]
     assert saving_ns == pytest.approx(2 * STEPS * LATE_US * 1000, rel=0.15)
+
+
+def test_the_time_between_cycles_is_no_part_of_a_stragglers_lateness(gpuwhy, tmp_path):
+    def straggler(folder, starts_us):
+        for start_us in starts_us:
+            write_job(tmp_path / folder, start_us=start_us, late_on_host=True)
+        return findings_of(gpuwhy, folder)["straggler"]
+
+    once, twice = straggler("once", [1.7e15]), straggler("twice", [1.7e15, 1.7e15 + 5e6])
+    assert once["saving_ns"] == pytest.approx(STEPS * LATE_US * 1000, rel=0.15)
+    assert twice["saving_ns"] == pytest.approx(2 * once["saving_ns"], rel=0.01)
+    assert "its GPU is idle for 101 ms" in " ".join(twice["evidence"])
 
 
 @pytest.mark.parametrize("ahead_us", [3_000, 200_000, -3_000_000])

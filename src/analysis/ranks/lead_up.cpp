@@ -1,5 +1,6 @@
 #include "analysis/ranks/lead_up.h"
 
+#include <limits>
 #include <map>
 
 #include "analysis/layers/operator_text.h"
@@ -23,16 +24,43 @@ Index typical_peer(const Profile& profile, const Communication& job, const Strag
   return std::ranges::max_element(votes, {}, &std::pair<const Index, Nanos>::second)->first;
 }
 
-// Of the rank's first event, on the host or on the GPU.
-Nanos begin_ns(const Profile& profile, Index process, const RankTime& time) {
-  const auto first_ns = [&](const auto& events) {
-    const auto first = std::ranges::find_if(events, [&](const auto& event) {
+// When a rank's recording last began, before a time. It can begin often, as torch.profiler's cycles
+// do, and nothing is known of the time between them.
+class Beginnings {
+ public:
+  Beginnings(const Profile& profile, Index process, const RankTime& time) {
+    add(profile, process, time, std::numeric_limits<Nanos>::min());
+    for (const Window& window : profile.windows) {
+      if (window.kind == WindowKind::kCapture && window.process == process) {
+        add(profile, process, time, window.start_ns);
+      }
+    }
+    std::ranges::sort(times_ns_);
+  }
+
+  Nanos before(Nanos time_ns) const {
+    const auto next = std::ranges::upper_bound(times_ns_, time_ns);
+    return next == times_ns_.begin() ? time_ns : *std::prev(next);
+  }
+
+ private:
+  // The rank's first event from then on, on the host or on the GPU.
+  void add(const Profile& profile, Index process, const RankTime& time, Nanos from_ns) {
+    const auto first_ns = [&](const auto& events, const auto& is_own) {
+      const auto first = std::find_if(
+          std::ranges::lower_bound(events, from_ns, {}, &Span::start_ns), events.end(), is_own);
+      return first == events.end() ? profile.span.end_ns : first->start_ns;
+    };
+    const auto on_own_thread = [&](const auto& event) {
       return event.thread != kNone && profile.threads[event.thread].process == process;
-    });
-    return first == events.end() ? profile.span.end_ns : first->start_ns;
-  };
-  return std::min({first_ns(profile.calls), first_ns(profile.ranges), time.busy.front().start_ns});
-}
+    };
+    times_ns_.push_back(
+        std::min({first_ns(profile.calls, on_own_thread), first_ns(profile.ranges, on_own_thread),
+                  first_ns(time.busy, [](Span) { return true; })}));
+  }
+
+  std::vector<Nanos> times_ns_;
+};
 
 void add(Compared& compared, std::size_t side, Nanos time_ns) {
   (side == 0 ? compared.own_ns : compared.peer_ns) += time_ns;
@@ -67,9 +95,9 @@ LeadUp::LeadUp(const Profile& profile, const Communication& job, const std::vect
   }
   std::ranges::sort(together_ns);
 
-  const Nanos own_begin_ns =
-      begin_ns(profile, job.ranks[straggler.rank].process, times[straggler.rank]);
-  const Nanos peer_begin_ns = begin_ns(profile, job.ranks[peer()].process, times[peer()]);
+  const Beginnings own_begins(profile, job.ranks[straggler.rank].process, times[straggler.rank]);
+  const Beginnings peer_begins(profile, job.ranks[peer()].process, times[peer()]);
+  std::map<Nanos, Nanos> behind_ns;  // By beginning.
   std::array<std::vector<Span>, 2> windows;
   for (const Index c : straggler.late_in) {
     const Member* other = member_of(job.collectives[c], peer());
@@ -78,18 +106,22 @@ LeadUp::LeadUp(const Profile& profile, const Communication& job, const std::vect
     const GpuWork& waiting = profile.work[other->work];
     const Nanos shift_ns = waiting.end_ns - own.end_ns;
     const auto before = std::ranges::upper_bound(together_ns, own.start_ns);
+    const Nanos own_begin_ns = own_begins.before(own.start_ns);
+    const Nanos peer_begin_ns = peer_begins.before(waiting.start_ns);
     Nanos from_ns = waiting.start_ns - shift_ns;
-    if (before != together_ns.begin()) {
+    if (before != together_ns.begin() && *std::prev(before) >= own_begin_ns) {
       from_ns = *std::prev(before);
     } else {
       // Before the first collective, look back to where both ranks were being recorded.
       from_ns = std::min(from_ns, std::max(own_begin_ns, peer_begin_ns - shift_ns));
-      began_later_ns_ = std::max<Nanos>(0, std::min(own_begin_ns + shift_ns - peer_begin_ns,
-                                                    waiting.duration_ns() - own.duration_ns()));
+      behind_ns[own_begin_ns] =
+          std::max<Nanos>(0, std::min(own_begin_ns + shift_ns - peer_begin_ns,
+                                      waiting.duration_ns() - own.duration_ns()));
     }
     windows[0].push_back({from_ns, own.start_ns});
     windows[1].push_back({from_ns + shift_ns, own.start_ns + shift_ns});
   }
+  for (const auto& [beginning, ns] : behind_ns) began_later_ns_ += ns;
   for (std::size_t side = 0; side < 2; ++side) {
     sides_[side].window = union_of(std::move(windows[side]));
     fill(sides_[side], times[sides_[side].rank]);

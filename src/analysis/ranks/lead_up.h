@@ -32,6 +32,7 @@ class LeadUp {
   std::vector<Compared> kernels() const;  // By name, the most extra time first.
 
   // How much of its lateness for the first collective it already had when its recording began.
+  // With several cycles, the sum over them.
   Nanos began_later_ns() const { return began_later_ns_; }
 
   // The narrowest range or call on the host that holds most of the extra idle time.
