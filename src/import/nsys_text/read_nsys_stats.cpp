@@ -1,8 +1,9 @@
 #include "import/nsys_text/read_nsys_stats.h"
 
 #include <algorithm>
+#include <cctype>
+#include <cstdint>
 #include <map>
-#include <utility>
 
 #include "base/error.h"
 #include "import/ncu/launch.h"
@@ -65,8 +66,36 @@ NvprofTable table_under(const Row& header, NvprofTableKind kind) {
   return table;
 }
 
+// The last of `most` cells takes the rest, since a kernel's name can hold an operator|.
+std::vector<std::string_view> between_bars(std::string_view line, std::size_t most = SIZE_MAX) {
+  line = trimmed(line);
+  if (line.starts_with('|')) line.remove_prefix(1);
+  if (line.ends_with('|')) line.remove_suffix(1);
+  std::vector<std::string_view> cells;
+  for (std::size_t bar = 0; bar != line.npos; line.remove_prefix(bar + 1)) {
+    bar = cells.size() + 1 == most ? line.npos : line.find('|');
+    std::string_view cell = trimmed(line.substr(0, bar));
+    if (cell.size() > 2 && cell.starts_with('`') && cell.ends_with('`')) {
+      cell = cell.substr(1, cell.size() - 2);
+    }
+    cells.push_back(cell);
+  }
+  return cells;
+}
+
+// Its cells, or none for a line that is no header: a row, a rule, "..." or the rest of a long name.
+std::vector<std::string_view> barred_header(std::string_view line) {
+  auto cells = between_bars(line);
+  const auto has_letter = [](std::string_view cell) {
+    return std::ranges::any_of(cell, [](unsigned char c) { return std::isalpha(c) != 0; });
+  };
+  if (std::ranges::count_if(cells, has_letter) < 3 || std::ranges::any_of(cells, is_number))
+    return {};
+  return cells;
+}
+
 // A summary is told by its words, since a paste can lose its spacing. A trace has empty cells, so
-// it is cut where the dashes under its header are. `-f table` and Markdown have bars instead.
+// it is cut where the dashes under its header are, or at the bars of `-f table` and Markdown.
 class PrintedTables {
  public:
   explicit PrintedTables(std::string_view text) {
@@ -81,22 +110,24 @@ class PrintedTables {
  private:
   void add(std::string_view line, std::string_view next, std::size_t number) {
     const auto words = words_of(line);
-    const std::string_view bare = uncommented(line);
-    if (bare.starts_with('|')) return add_barred(bare, number);
-    if (bare.starts_with("+-")) return;
-    if (std::exchange(barred_columns_, 0) > 0) end_table(number);
     if (words.empty() || words[0].starts_with("--")) return;
     if (words[0].starts_with("Time") && words.size() > 3) {
       const bool copies = words.back() == "Operation";
       const auto total = line.find("Total Time"), count = line.find(copies ? "Count" : "Instances");
-      summary_ = total < count && count != line.npos && (copies || words.back() == "Name");
-      ruler_ = "";
       end_table(number);
+      summary_ = total < count && count != line.npos && (copies || words.back() == "Name");
       if (!summary_) return;
       const auto heading = words_of(line.substr(total, count - total));
       rows.back().cells = {"Time", from_to(heading[0], heading.back()), "Instances", "Name"};
+    } else if (auto header = barred_header(line); !header.empty()) {
+      end_table(number);
+      if (!header[0].starts_with("Start")) return;
+      barred_columns_ = header.size();
+      rows.push_back({number, std::move(header)});
+    } else if (is_number(words[0]) && barred_columns_ > 0) {
+      if (contains(line, "|")) rows.push_back({number, between_bars(line, barred_columns_)});
     } else if (words[0].starts_with("Start") && trimmed(next).starts_with("--")) {
-      summary_ = false;
+      end_table(number);
       ruler_ = next;
       rows.push_back({number, cut(line)});
     } else if (is_number(words[0]) && !ruler_.empty()) {
@@ -109,31 +140,11 @@ class PrintedTables {
     }
   }
 
-  void end_table(std::size_t number) { rows.push_back({number, {"Time", "", "", ""}}); }
-
-  // The last cell takes the rest, since a kernel's name can hold an operator|.
-  void add_barred(std::string_view line, std::size_t number) {
-    if (barred_columns_ == 0) end_table(number);
-    line.remove_prefix(1);
-    if (line.ends_with('|')) line.remove_suffix(1);
-    Row& row = rows.emplace_back(Row{number});
-    for (bool last = false; !last;) {
-      const std::size_t bar = row.cells.size() + 1 == barred_columns_ ? line.npos : line.find('|');
-      row.cells.push_back(without_markup(line.substr(0, bar)));
-      last = bar == line.npos;
-      line.remove_prefix(bar + 1);
-    }
-    if (barred_columns_ == 0) barred_columns_ = row.cells.size();
-  }
-
-  static std::string_view without_markup(std::string_view cell) {
-    cell = trimmed(cell);
-    for (const std::string_view mark : {"**", "`"}) {
-      if (cell.size() > 2 * mark.size() && cell.starts_with(mark) && cell.ends_with(mark)) {
-        cell = cell.substr(mark.size(), cell.size() - 2 * mark.size());
-      }
-    }
-    return cell;
+  void end_table(std::size_t number) {
+    rows.push_back({number, {"Time", "", "", ""}});
+    summary_ = false;
+    ruler_ = "";
+    barred_columns_ = 0;
   }
 
   std::vector<std::string_view> cut(std::string_view line) const {
@@ -148,7 +159,7 @@ class PrintedTables {
 
   std::string_view ruler_;
   bool summary_ = false;
-  std::size_t barred_columns_ = 0;  // Of the table that is open.
+  std::size_t barred_columns_ = 0;  // Of a trace.
 };
 
 std::vector<NvprofTable> tables_in(std::vector<Row> rows) {
