@@ -128,9 +128,11 @@ def test_tracing_is_never_switched_off_during_a_flush(gpuwhy, monkeypatch):
 
 def test_a_probe_that_is_stuck_says_where(gpuwhy, monkeypatch, capfd):
     monkeypatch.setenv("FAKE_STUCK_UNTIL_FILE", "stop")
-    rec = probe(gpuwhy, lambda rec: "probe-stuck" in rec.notices, launches("k us=3000") + "sync")
+    step = launches("k us=3000", "left_out us=10") + "sync"
+    rec = probe(gpuwhy, lambda rec: "probe-stuck" in rec.notices, step, "--kernels", "^k")
     text = rec.notices["probe-stuck"]
-    assert text.startswith("A probe of k stood still for 15 s in cuptiProfilerEndPass. ")
+    assert text.startswith("The probes stood still for 15 s in cuptiProfilerEndPass. ")
+    assert "The last kernel under them was k. " in text
     assert f"gpuwhy: {text}\n" in capfd.readouterr().err
 
 

@@ -123,6 +123,11 @@ void Recorder::finish(Occasion occasion) noexcept {
     const timespec pause{.tv_nsec = 500 * kMicrosecond};
     nanosleep(&pause, nullptr);
   }
+  if (finishes_ != before || stopped()) return;
+  constexpr std::string_view kLine =
+      "gpuwhy: a flush or a probe was still under way after 10 s, so the recording may lack its "
+      "last events\n";
+  [[maybe_unused]] const auto written = write(STDERR_FILENO, kLine.data(), kLine.size());
 }
 
 void Recorder::sleep_until(Nanos time_ns) {

@@ -24,20 +24,17 @@ void FlushGate::flush(std::uint32_t flags, bool may_skip) {
     const Nanos limit_ns = may_skip ? kLongestRoutineWaitNs : kLongestGateWaitNs;
     if (!wait_for_none(probes_, lock, limit_ns) && may_skip) return;
   }
+  ++inside_cupti_;
   cupti.cuptiActivityFlushAll.attempt(flags);
+  --inside_cupti_;
 }
 
 Cleanup FlushGate::close() {
   Cleanup left = leaving(probes_);
   std::unique_lock lock(mutex_);
-  wait_for_none(flushes_, lock, kLongestGateWaitNs);
+  flush_hangs_ = !wait_for_none(flushes_, lock, flush_hangs_ ? 0 : kLongestGateWaitNs);
   ++probes_;
   return left;
-}
-
-bool FlushGate::is_flushing() {
-  const std::lock_guard lock(mutex_);
-  return flushes_ > 0 && probes_ == 0;
 }
 
 Cleanup FlushGate::leaving(int& side) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <condition_variable>
 #include <cstdint>
 #include <mutex>
@@ -24,7 +25,7 @@ class FlushGate {
   // No flush starts while the result lives.
   [[nodiscard]] Cleanup close();
 
-  bool is_flushing();
+  bool is_flushing() const { return inside_cupti_ > 0; }
 
  private:
   Cleanup leaving(int& side);
@@ -35,6 +36,8 @@ class FlushGate {
   std::condition_variable changed_;
   int flushes_ = 0;  // Those that wait count too, so that a string of probes cannot starve them.
   int probes_ = 0;
+  bool flush_hangs_ = false;  // A probe has waited for it in vain, so the next need not.
+  std::atomic<int> inside_cupti_ = 0;
 };
 
 }  // namespace gpuwhy::collector

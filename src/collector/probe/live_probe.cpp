@@ -125,8 +125,10 @@ bool LiveProbe::before_launch(const Launch& launch) {
   if (!probes) {
     counted_.run();
     untraced_.run();
+    return false;
   }
-  return probes;
+  tools_.last_probed.set(launch.symbol, target_->usual_ns);
+  return true;
 }
 
 bool LiveProbe::before_graph_launch(CUcontext context, CUgraphExec graph) {
@@ -138,6 +140,7 @@ bool LiveProbe::before_graph_launch(CUcontext context, CUgraphExec graph) {
   if (phase_ != Phase::kSampling || !(plan_.has_graph_kernels || is_new)) return false;
   if (over_budget() || graph_launches_[graph]++ >= kMostSampledLaunches) return false;
   target_ = nullptr;
+  tools_.last_probed.set("", plan_.cycle_ns);
   return enter(context) && start_sampling();
 }
 
@@ -185,10 +188,9 @@ bool LiveProbe::count(Target& target, std::uint64_t site) {
 }
 
 bool LiveProbe::count_instructions(Target& target) {
-  constexpr Nanos kSlowdown = 100;
   if (!target.ends_by_itself || target.done) return false;
   target.done = true;
-  if (spent_ns_ + target.usual_ns * kSlowdown > tools_.recorder.settings().probe_budget_ns)
+  if (spent_ns_ + target.usual_ns * kCountingSlowdown > tools_.recorder.settings().probe_budget_ns)
     return false;
   return enter(launch_.context) && tools_.with(Instrument::kInstructionCounts, [&] {
     untraced_ = tools_.suspend_tracing();

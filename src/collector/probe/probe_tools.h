@@ -11,6 +11,7 @@
 #include "collector/cuda/idle_waiter.h"
 #include "collector/probe/instruction_counter.h"
 #include "collector/probe/kernel_filter.h"
+#include "collector/probe/last_probed.h"
 #include "collector/probe/measurement_log.h"
 #include "collector/probe/metric_config.h"
 #include "collector/probe/pm_sampler.h"
@@ -19,6 +20,9 @@ namespace gpuwhy::collector {
 
 // A launch queue can hold seconds of work. Waiting for it costs nothing, as the GPU is busy.
 constexpr Nanos kLongestDrainNs = 3 * kSecond;
+
+// How many times longer a kernel can take while its instructions are counted.
+constexpr Nanos kCountingSlowdown = 100;
 
 std::uint32_t device_of(CUcontext context);
 
@@ -78,6 +82,7 @@ class ProbeTools {
   PmSampler pm_sampler{recorder};
   KernelFilter filter;
   IdleWaiter waiter;
+  LastProbed last_probed;
   std::atomic<int> calls_in_flight = 0;
   int stream_captures = 0;
 

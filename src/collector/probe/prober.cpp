@@ -50,7 +50,7 @@ Prober* Prober::start(Recorder& recorder, Subscription& subscription, FlushGate&
 }
 
 Prober::Prober(Recorder& recorder, Subscription& subscription, FlushGate& gate)
-    : tools_(recorder, gate), mutex_(recorder, gate) {
+    : tools_(recorder, gate), mutex_(tools_, gate) {
   const format::ProbeMode mode = recorder.settings().probe;
   if (mode == format::ProbeMode::kAuto) strategy_ = std::make_unique<LiveProbe>(tools_);
   if (mode == format::ProbeMode::kAll) strategy_ = std::make_unique<ReplayProbe>(tools_);
@@ -123,7 +123,6 @@ void Prober::before_work(std::uint32_t id, const CUpti_CallbackData& call) {
     probed =
         strategy_->watches_graphs() && strategy_->before_graph_launch(call.context, params.hGraph);
   } else if (const auto launch = strategy_->active() ? launch_of(id, call) : std::nullopt) {
-    mutex_.name_kernel(launch->symbol);
     probed = strategy_->before_launch(*launch);
   }
   if (probed) {

@@ -175,6 +175,11 @@ void ReplayProbe::replay_batch() {
   }
 }
 
+void ReplayProbe::run_again(Item& item) {
+  tools_.last_probed.set(item.measured.symbol, item.duration_ns);
+  item.launch.run();
+}
+
 void ReplayProbe::sample_stalls() {
   StallSampler sampler(context_,
                        std::ranges::max_element(batch_, {}, &Item::duration_ns)->duration_ns);
@@ -184,7 +189,7 @@ void ReplayProbe::sample_stalls() {
       item.memory->restore();
       driver.cuCtxSynchronize();
       sampler.start();
-      item.launch.run();
+      run_again(item);
       add_to(stalls, sampler.stop());
     }
   }
@@ -197,7 +202,7 @@ void ReplayProbe::read_counters() {
     for (Item& item : batch_) {
       item.memory->restore();
       const Cleanup counted = session.count_launch();
-      item.launch.run();
+      run_again(item);
     }
   } while (!session.end_pass());
   for (std::size_t i = 0; i < batch_.size(); ++i)
@@ -210,7 +215,7 @@ void ReplayProbe::count_instructions() {
     item.memory->restore();
     const Cleanup untraced = tools_.suspend_tracing();
     const Cleanup counted = counter.count_launch(context_);
-    item.launch.run();
+    run_again(item);
     item.measured.counts = counter.read();
   }
 }

@@ -42,6 +42,7 @@ class ReplayProbe final : public ProbeStrategy {
   void after_kernel(bool succeeded);
   void after_graph();
   void replay_batch();
+  void run_again(Item& item);
   void sample_stalls();
   void read_counters();
   void count_instructions();

@@ -12,13 +12,13 @@
 namespace gpuwhy::collector {
 namespace {
 
-// A probe's own waits for the GPU give up after ten seconds at the most.
-constexpr int kStuckSeconds = 15;
+// Longer than any wait for work that is not under a probe.
+constexpr Nanos kLeastStuckNs = 15 * kSecond;
 
 }  // namespace
 
 // The watcher has a thread of its own, since the writer's may be stuck in CUPTI too.
-WatchedLock::WatchedLock(Recorder& recorder, FlushGate& gate) : recorder_(recorder), gate_(gate) {
+WatchedLock::WatchedLock(ProbeTools& tools, FlushGate& gate) : tools_(tools), gate_(gate) {
   start_own_thread("gpuwhy-watch", [this] { guarded([this] { watch(); }); });
 }
 
@@ -40,43 +40,36 @@ void WatchedLock::note_holder() {
 }
 
 void WatchedLock::unlock() {
-  name_kernel("");
   held_ = false;
   this_threads_trail = nullptr;
   mutex_.unlock();
 }
 
-void WatchedLock::name_kernel(const char* symbol) {
-  const std::lock_guard lock(naming_);
-  symbol_ = symbol;
-}
-
 // Counts its own wakings, so that a program which was stopped meanwhile is not taken for stuck.
 void WatchedLock::watch() {
   std::uint64_t steps = 0;
-  for (int seconds = 0; seconds < kStuckSeconds;) {
+  for (Nanos still_ns = 0;;) {
     std::this_thread::sleep_for(std::chrono::seconds(1));
     const std::uint64_t before = std::exchange(steps, trail_.steps);
-    seconds = held_ && steps == before ? seconds + 1 : 0;
+    still_ns = held_ && steps == before ? still_ns + kSecond : 0;
+    const LastProbed::Work work = tools_.last_probed.get();
+    const Nanos limit_ns = kLeastStuckNs + kCountingSlowdown * work.usual_ns;
+    if (still_ns / kSecond == limit_ns / kSecond) report(still_ns, work.symbol);
   }
-  report();
 }
 
-void WatchedLock::report() {
-  std::string kernel;
-  if (const std::lock_guard lock(naming_); !symbol_.empty()) kernel = symbol_;
+void WatchedLock::report(Nanos stuck_ns, const std::string& symbol) {
   const char* const function = trail_.inside;
-  std::string text = "A probe";
-  if (!kernel.empty()) text += " of " + bare_name(demangle(kernel));
-  text += " stood still for " + std::to_string(kStuckSeconds) + " s";
+  std::string text = "The probes stood still for " + std::to_string(stuck_ns / kSecond) + " s";
   if (function != nullptr) text += std::string(" in ") + function;
   if (gate_.is_flushing()) text += ", beside a flush";
-  text += kernel.empty() ? ". Record with --probe off."
-                         : ". Leave that kernel out with --kernels, or record with --probe off.";
+  if (!symbol.empty()) text += ". The last kernel under them was " + bare_name(demangle(symbol));
+  text +=
+      ". If the program hangs, record with --probe off, or choose other kernels with --kernels.";
 
   const std::string line = "gpuwhy: " + printable(text) + "\n";
   [[maybe_unused]] const auto written = write(STDERR_FILENO, line.data(), line.size());
-  recorder_.notice("probe-stuck", std::move(text));
+  tools_.recorder.notice("probe-stuck", std::move(text));
 }
 
 }  // namespace gpuwhy::collector

@@ -2,11 +2,10 @@
 
 #include <chrono>
 #include <mutex>
-#include <string>
 
-#include "collector/core/recorder.h"
 #include "collector/cuda/call_trail.h"
 #include "collector/cuda/flush_gate.h"
+#include "collector/probe/probe_tools.h"
 
 namespace gpuwhy::collector {
 
@@ -15,28 +14,22 @@ namespace gpuwhy::collector {
 // Never destroyed.
 class WatchedLock {
  public:
-  WatchedLock(Recorder& recorder, FlushGate& gate);
+  WatchedLock(ProbeTools& tools, FlushGate& gate);
 
   void lock();
   bool try_lock_for(std::chrono::milliseconds patience);
   void unlock();
 
-  // The holder names the kernel whose launch it is in.
-  void name_kernel(const char* symbol);
-
  private:
   void note_holder();
   void watch();
-  void report();
+  void report(Nanos stuck_ns, const std::string& symbol);
 
-  Recorder& recorder_;
+  ProbeTools& tools_;
   FlushGate& gate_;
   std::timed_mutex mutex_;
   std::atomic<bool> held_ = false;
   CallTrail trail_;
-
-  std::mutex naming_;
-  std::string symbol_;
 };
 
 }  // namespace gpuwhy::collector
