@@ -45,8 +45,7 @@ void complain(const char* cause) {
                                  "gpuwhy: the recording of process %d ends here (%.300s); "
                                  "the program runs on\n",
                                  getpid(), cause);
-  [[maybe_unused]] const auto written =
-      write(STDERR_FILENO, line.data(), static_cast<std::size_t>(size));
+  write_to_stderr({line.data(), static_cast<std::size_t>(size)});
 }
 
 Recorder* start_from_environment() {
@@ -124,10 +123,9 @@ void Recorder::finish(Occasion occasion) noexcept {
     nanosleep(&pause, nullptr);
   }
   if (finishes_ != before || stopped()) return;
-  constexpr std::string_view kLine =
+  write_to_stderr(
       "gpuwhy: a flush or a probe was still under way after 10 s, so the recording may lack its "
-      "last events\n";
-  [[maybe_unused]] const auto written = write(STDERR_FILENO, kLine.data(), kLine.size());
+      "last events\n");
 }
 
 void Recorder::sleep_until(Nanos time_ns) {

@@ -77,6 +77,10 @@ std::string read_start_of(const std::string& path) {
   return bytes;
 }
 
+void write_to_stderr(std::string_view text) noexcept {
+  [[maybe_unused]] const auto written = write(STDERR_FILENO, text.data(), text.size());
+}
+
 void start_own_thread(const char* name, std::function<void()> body) {
   struct AllBlocked {
     sigset_t before{};

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <functional>
 #include <string>
+#include <string_view>
 
 #include "format/records.h"
 
@@ -17,6 +18,9 @@ std::string thread_name(std::uint32_t tid);
 
 // Up to the first megabyte of a file. Throws std::system_error.
 std::string read_start_of(const std::string& path);
+
+// With no lock and no allocation, so at any point of the program's end.
+void write_to_stderr(std::string_view text) noexcept;
 
 // A detached thread with every signal blocked, so that the program's signals go to its own.
 void start_own_thread(const char* name, std::function<void()> body);

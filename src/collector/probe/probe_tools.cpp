@@ -23,7 +23,10 @@ Cleanup make_current(CUcontext context) {
 }
 
 ProbeTools::ProbeTools(Recorder& owner, FlushGate& gate)
-    : recorder(owner), code(owner.folder()), filter(owner.settings().kernel_pattern), gate_(gate) {
+    : recorder(owner),
+      flush_gate(gate),
+      code(owner.folder()),
+      filter(owner.settings().kernel_pattern) {
   // The notice "old-cupti" has told the user of these.
   if (cupti.version < kCuptiWithStallSamples) broken_.insert(Instrument::kStallSampling);
   if (cupti.version < kCuptiWithCounters) broken_.insert(Instrument::kCounters);
@@ -87,7 +90,7 @@ Cleanup ProbeTools::open_window() {
 }
 
 Cleanup ProbeTools::suspend_tracing() {
-  const auto closed = std::make_shared<Cleanup>(gate_.close());
+  const auto closed = std::make_shared<Cleanup>(flush_gate.close());
   cupti.cuptiActivityDisable(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL);
   return Cleanup([this, closed] {
     if (recorder.windows().is_over()) return;

@@ -76,6 +76,7 @@ class ProbeTools {
   void fill_metrics(Measured& measured, const std::vector<double>& values);
 
   Recorder& recorder;
+  FlushGate& flush_gate;
   KernelCensus census;
   CodeStore code;
   MeasurementLog log{recorder, census, code};
@@ -90,7 +91,6 @@ class ProbeTools {
   void note_use(Instrument instrument);
   void fail(Instrument instrument, const CudaError& error);
 
-  FlushGate& gate_;
   int open_windows_ = 0;
   std::set<Instrument> used_, broken_;
   std::map<std::uint32_t, std::unique_ptr<MetricConfig>> configs_;

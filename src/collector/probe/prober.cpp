@@ -50,7 +50,7 @@ Prober* Prober::start(Recorder& recorder, Subscription& subscription, FlushGate&
 }
 
 Prober::Prober(Recorder& recorder, Subscription& subscription, FlushGate& gate)
-    : tools_(recorder, gate), mutex_(tools_, gate) {
+    : tools_(recorder, gate), mutex_(tools_) {
   const format::ProbeMode mode = recorder.settings().probe;
   if (mode == format::ProbeMode::kAuto) strategy_ = std::make_unique<LiveProbe>(tools_);
   if (mode == format::ProbeMode::kAll) strategy_ = std::make_unique<ReplayProbe>(tools_);

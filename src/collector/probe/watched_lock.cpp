@@ -1,7 +1,5 @@
 #include "collector/probe/watched_lock.h"
 
-#include <unistd.h>
-
 #include <thread>
 #include <utility>
 
@@ -18,7 +16,7 @@ constexpr Nanos kLeastStuckNs = 15 * kSecond;
 }  // namespace
 
 // The watcher has a thread of its own, since the writer's may be stuck in CUPTI too.
-WatchedLock::WatchedLock(ProbeTools& tools, FlushGate& gate) : tools_(tools), gate_(gate) {
+WatchedLock::WatchedLock(ProbeTools& tools) : tools_(tools) {
   start_own_thread("gpuwhy-watch", [this] { guarded([this] { watch(); }); });
 }
 
@@ -62,13 +60,12 @@ void WatchedLock::report(Nanos stuck_ns, const std::string& symbol) {
   const char* const function = trail_.inside;
   std::string text = "The probes stood still for " + std::to_string(stuck_ns / kSecond) + " s";
   if (function != nullptr) text += std::string(" in ") + function;
-  if (gate_.is_flushing()) text += ", beside a flush";
+  if (tools_.flush_gate.is_flushing()) text += ", beside a flush";
   if (!symbol.empty()) text += ". The last kernel under them was " + bare_name(demangle(symbol));
   text +=
       ". If the program hangs, record with --probe off, or choose other kernels with --kernels.";
 
-  const std::string line = "gpuwhy: " + printable(text) + "\n";
-  [[maybe_unused]] const auto written = write(STDERR_FILENO, line.data(), line.size());
+  write_to_stderr("gpuwhy: " + printable(text) + "\n");
   tools_.recorder.notice("probe-stuck", std::move(text));
 }
 

@@ -4,7 +4,6 @@
 #include <mutex>
 
 #include "collector/cuda/call_trail.h"
-#include "collector/cuda/flush_gate.h"
 #include "collector/probe/probe_tools.h"
 
 namespace gpuwhy::collector {
@@ -14,7 +13,7 @@ namespace gpuwhy::collector {
 // Never destroyed.
 class WatchedLock {
  public:
-  WatchedLock(ProbeTools& tools, FlushGate& gate);
+  explicit WatchedLock(ProbeTools& tools);
 
   void lock();
   bool try_lock_for(std::chrono::milliseconds patience);
@@ -26,7 +25,6 @@ class WatchedLock {
   void report(Nanos stuck_ns, const std::string& symbol);
 
   ProbeTools& tools_;
-  FlushGate& gate_;
   std::timed_mutex mutex_;
   std::atomic<bool> held_ = false;
   CallTrail trail_;
