@@ -135,7 +135,7 @@ void launch_bound(const ProgramView& program, Conclusions& out) {
       .location = found.blame.location(profile),
       .title = gpu_ns < found.host_ns ? "Launching takes longer than the kernels"
                                       : "The GPU runs dry between short kernels",
-      .evidence = {fmt::format("The host launches {} with little in between, and takes {} for each "
+      .evidence = {fmt::format("The host launches {} without a long pause, and takes {} for each "
                                "as recorded: {} in the call, the rest in the code around it.",
                                how_often(program, static_cast<std::size_t>(found.launches)),
                                format_time(found.host_ns / found.launches),
