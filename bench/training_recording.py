@@ -1,7 +1,7 @@
 """Makes up a default recording of a training loop, of the size that ResNet-50 gives.
 
-The kernels' code is real, from cubins that the caller brings, and so are their counters, which come
-from tests/data. Times, stacks, stall samples and instruction counts are random.
+The kernels' code is real, from cubins that the caller brings. Their counters are those of other
+kernels, from tests/data, and all else is invented, so the diagnosis means nothing.
 """
 
 import io
