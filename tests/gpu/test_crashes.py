@@ -43,7 +43,9 @@ def test_ctrl_c_prints_the_diagnosis(speed):
     time.sleep(1)
     recorded.signal_all(signal.SIGINT)
     assert "GPU busy" in recorded.wait(-signal.SIGINT).err
-    assert recorded.diagnosis["kernel_launches"] > 0
+    kept = recorded.diagnosis["kernel_launches"]
+    figure(f"ctrl-c, {speed} kernels", f"the diagnosis of {kept} kernels was printed")
+    assert kept > 0
 
 
 @pytest.fixture
