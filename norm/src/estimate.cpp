@@ -105,7 +105,12 @@ double estimate_ns(const Problem& problem, const Device& device, const Plan& pla
   const double first_ns = kWaveNs + meeting_ns(problem, plan) +
                           (backward ? phase_ns(2 + residual, residual, 0) : phase_ns(1, 0, 0));
   const double read = backward ? 2 * plan.reread_share : plan.reread_share + residual;
-  if (streams) return plan.waves * first_ns + streamed_ns(read + 1);
+  if (streams && plan.meeting == Meeting::kTwoPass) return plan.waves * first_ns + streamed_ns(read + 1);
+  if (streams) {
+    const double left = static_cast<double>(plan.streamed_batches) / plan.batches;
+    const double each = backward ? 2 : 1 + residual;
+    return plan.waves * (first_ns + (1 - left) * phase_ns(backward ? 0 : residual, 1, 0)) + streamed_ns(left * (each + 1)) + 3000;
+  }
   const double in_l2 = std::min(kUsableL2 * static_cast<double>(device.l2_bytes) / wave_bytes,
                                 backward ? read : plan.reread_share);
   return plan.waves * (first_ns + phase_ns(read, 1, in_l2));

@@ -11,13 +11,14 @@ constexpr int kVectorBytes = 16;
 constexpr int kBatchVectors = 4;
 constexpr int kBatchBytes = kThreads * kBatchVectors * kVectorBytes;
 constexpr int kDeepest = 6;
+constexpr int kUsualDepth = 4;  // 64 KB an SM; Hopper's bandwidth times its latency is half that.
 constexpr int kPrefetchedBatches = 4;  // What DRAM delivers during a meeting.
 constexpr int kHeadBytes = 32 << 10;   // And while a block starts.
 constexpr int kLineBytes = 128;
 
 // Of a pass that streams. So many blocks share an SM, each with so many batches.
 constexpr int kStreamingBlocks = 3;
-constexpr int kStreamingBatches = 2;
+constexpr int kStreamingBatches = 1;
 
 // Backward, half of a batch is the gradient.
 constexpr int batch_rows(const Problem& problem) {

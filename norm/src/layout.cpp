@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <numeric>
 
 #include "estimate.h"
 #include "geometry.h"
@@ -18,7 +19,23 @@ Part part_of(int rows, const Problem& problem, const Plan& plan) {
           (batches - 1) % plan.shared_batches};
 }
 
+// Whether it makes the choices that `as_usual` turns into constants.
+bool is_usual(const Launch& launch) {
+  const Plan& plan = launch.plan;
+  const Layer& layer = launch.layer;
+  return launch.sums && launch.writes && layer.training && layer.parameter_type == Type::kFloat32 &&
+         !launch.forward.residual && !launch.backward.output &&
+         plan.depth == std::min(kUsualDepth, plan.batches) && plan.streamed_batches == 0 &&
+         (plan.cache_hints & (kEvictLastReads | kEvictWrites)) == kEvictLastReads;
+}
+
 }  // namespace
+
+Variant variant_of(const Launch& launch) {
+  if (launch.streams()) return Variant::kStreaming;
+  if (launch.plan.access_bytes < kVectorBytes) return Variant::kInPieces;
+  return is_usual(launch) ? Variant::kUsual : Variant::kWhole;
+}
 
 Plan streaming_plan(const Problem& problem) {
   const int row_bytes = problem.channels * bytes_of(problem.type);
@@ -34,6 +51,8 @@ Plan streaming_plan(const Problem& problem) {
                    : static_cast<int>(divide_up(vectors, plan.tiles * kLineLanes)) * kLineLanes;
   plan.thread_rows = kThreads / plan.lanes;
   if (row_bytes % 32 != 0) plan.thread_rows -= plan.thread_rows % 2;
+  const int line_rows = kLineBytes / std::gcd(row_bytes, kLineBytes);
+  if (plan.thread_rows >= line_rows) plan.thread_rows -= plan.thread_rows % line_rows;
   plan.depth = plan.shared_batches = plan.batches = kStreamingBatches;
   plan.part_rows = plan.batches * batch_rows(problem) * plan.thread_rows;
   plan.parts = static_cast<int>(divide_up(problem.rows, plan.part_rows));

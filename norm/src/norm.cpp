@@ -69,32 +69,52 @@ void check_workspace(const Layer& layer) {
 Head head_of(const Launch& launch) {
   const std::int64_t row_bytes = std::int64_t{launch.layer.channels} * bytes_of(launch.layer.type);
   const std::int64_t part_bytes = launch.plan.part_rows * row_bytes;
-  if (launch.plan.tiles > 1) return {};
+  if (launch.plan.waves > 1) return {};
   return {static_cast<const char*>(launch.layer.input), part_bytes, launch.layer.rows * row_bytes,
-          static_cast<int>(std::min<std::int64_t>(part_bytes, kHeadBytes))};
+          static_cast<int>(std::min<std::int64_t>(part_bytes / launch.plan.tiles, kHeadBytes))};
 }
 
+void start_or_throw(const Launch& launch) {
+  require(start_kernel(launch), "the device refused the grid");
+}
+
+// Short blocks write the rows of `problem`, once for each run.
 void start_streaming(Launch launch, const Problem& problem) {
   if (problem.pass != Pass::kEvaluation) {
-    launch.sums = launch.writes = false;
-    require(start_kernel(launch), "the device refused the grid");
     launch.layer.workspace = static_cast<std::uint64_t*>(launch.layer.workspace) +
                              std::int64_t{launch.plan.parts} * problem.channels;
   }
   launch.plan = streaming_plan(problem);
   launch.layout = layout_of(problem, launch.plan);
+  launch.sums = false;
   launch.writes = true;
-  require(start_kernel(launch), "the device refused the grid");
+  start_or_throw(launch);
+}
+
+// What a persistent grid left of each part. It has written all that is kept for each channel.
+void stream_the_rest(Launch launch, Problem problem) {
+  if (!launch.is_backward) launch.layer.mean = launch.layer.inverse_std = nullptr;
+  launch.forward.running_mean = launch.forward.running_variance = nullptr;
+  launch.forward.batches_seen = nullptr;
+  launch.backward.grad_weight = launch.backward.grad_bias = nullptr;
+  const Plan& plan = launch.plan;
+  launch.runs = {plan.parts, plan.part_rows};
+  problem.rows = std::int64_t{plan.streamed_batches} * batch_rows(problem) * plan.thread_rows;
+  start_streaming(launch, problem);
 }
 
 void run(Launch launch, const Problem& problem, Options options) {
   launch.plan = remembered_plan(problem, options);
+  const bool streams = launch.plan.cache_hints & kStreams;
+  if (streams && problem.pass == Pass::kEvaluation) return start_streaming(launch, problem);
+  launch.plan.cache_hints &= ~kStreams;
   launch.layout = layout_of(problem, launch.plan);
   launch.sums = problem.pass != Pass::kEvaluation;
-  if (launch.sums) check_workspace(launch.layer);
   launch.writes = launch.plan.meeting != Meeting::kTwoPass;
-  if (launch.streams()) return start_streaming(launch, problem);
-  if (launch.sums) launch.head = head_of(launch);
+  if (launch.sums) {
+    check_workspace(launch.layer);
+    launch.head = head_of(launch);
+  }
   if (!start_kernel(launch)) {
     // The context has fewer SMs than the device, as under MPS.
     require(options.persistent, "the device refused the grid");
@@ -102,12 +122,15 @@ void run(Launch launch, const Problem& problem, Options options) {
     options.meeting = kAny;
     return run(launch, problem, options);
   }
-  if (launch.writes) return;
+  if (launch.writes) {
+    if (streams) stream_the_rest(launch, problem);
+    return;
+  }
   launch.head = {};
-  if (launch.plan.cache_hints & kStreams) return start_streaming(launch, problem);
   launch.sums = false;
-  launch.writes = true;
-  require(start_kernel(launch), "the device refused the grid");
+  launch.writes = !streams;
+  start_or_throw(launch);
+  if (streams) start_streaming(launch, problem);
 }
 
 }  // namespace

@@ -14,7 +14,7 @@ using std::to_string;
 
 constexpr std::int64_t kMostSums = 1 << 19;  // Holds the workspace to 4 MB, plus one row.
 constexpr std::int64_t kMostElements = std::int64_t{1} << 46;
-constexpr int kUsualDepth = 4;  // 64 KB an SM; Hopper's bandwidth times its latency is half that.
+constexpr int kL2Percent = 40;  // What L2 still has of the last reads.
 
 void check_problem(const Problem& problem, const Device& device, const Options& options) {
   if (problem.type < Type::kFloat32 || problem.type > Type::kBFloat16) {
@@ -150,11 +150,26 @@ int evictions(const Problem& problem, const Device& device, const Options& optio
   return kEvictLastReads | (needs_room ? kEvictWrites : 0);
 }
 
-// With a second pass or none to sum, and where several such blocks fit on each of many SMs.
+// The batches of each part that a grid with two levels can leave to short blocks: those that are
+// neither on the chip nor likely to be in L2.
+int batches_to_stream(const Problem& problem, const Device& device, const Plan& plan) {
+  if (plan.meeting != Meeting::kGridTwoLevel) return 0;
+  const std::int64_t in_l2 = device.l2_bytes * kL2Percent / 100 / device.sms / kBatchBytes;
+  const std::int64_t last_rows = problem.rows - std::int64_t{plan.parts - 1} * plan.part_rows;
+  const std::int64_t batches =
+      std::min(plan.batches - plan.register_batches - plan.shared_batches - in_l2,
+               (last_rows - 1) / (batch_rows(problem) * plan.thread_rows));
+  return static_cast<int>(std::max<std::int64_t>(batches, 0));
+}
+
+// With rows left to write, and where several such blocks fit on each of many SMs.
 bool may_stream(const Problem& problem, const Device& device, const Options& options,
                 const Plan& plan) {
   constexpr int kMostChannels = 1 << 16;
-  if (plan.meeting != Meeting::kTwoPass && problem.pass != Pass::kEvaluation) return false;
+  if (plan.meeting != Meeting::kTwoPass && problem.pass != Pass::kEvaluation &&
+      batches_to_stream(problem, device, plan) == 0) {
+    return false;
+  }
   if (plan.access_bytes < kVectorBytes || problem.channels > kMostChannels ||
       problem.rows > INT_MAX || options.spare_sms > 0) {
     return false;
@@ -186,6 +201,7 @@ void add_plans(const Problem& problem, const Device& device, const Options& opti
     const bool streams = may_stream(problem, device, options, plan);
     if (!streams || options.cache_hints == kAny) add();
     plan.cache_hints |= kStreams;
+    plan.streamed_batches = batches_to_stream(problem, device, plan);
     if (streams) add();
   }
 }

@@ -10,16 +10,16 @@
 
 namespace gpuwhy::norm {
 
-template <Type kType, bool kWhole>
+template <Type kType, bool kWhole, bool kUsual = false>
 __global__ __launch_bounds__(kThreads,
                              1) void batch_norm_forward(const __grid_constant__ Launch launch) {
-  run_block<ForwardPass<kType, kWhole>>(launch);
+  run_block<ForwardPass<kType, kWhole>, kUsual>(launch);
 }
 
-template <Type kType, bool kWhole>
+template <Type kType, bool kWhole, bool kUsual = false>
 __global__ __launch_bounds__(kThreads,
                              1) void batch_norm_backward(const __grid_constant__ Launch launch) {
-  run_block<BackwardPass<kType, kWhole>>(launch);
+  run_block<BackwardPass<kType, kWhole>, kUsual>(launch);
 }
 
 template <Type kType>
@@ -37,14 +37,14 @@ __global__ __launch_bounds__(kThreads, kStreamingBlocks) void batch_norm_stream_
 namespace {
 
 using Kernel = void (*)(Launch);
-// By direction, and then in pieces, whole or streaming.
-using Kernels = std::array<std::array<Kernel, 3>, 2>;
+// By direction, and then by Variant.
+using Kernels = std::array<std::array<Kernel, 4>, 2>;
 
 template <Type kType>
 Kernels kernels_for() {
-  return {{{batch_norm_forward<kType, false>, batch_norm_forward<kType, true>,
+  return {{{batch_norm_forward<kType, false>, batch_norm_forward<kType, true>, batch_norm_forward<kType, true, true>,
             batch_norm_stream_forward<kType>},
-           {batch_norm_backward<kType, false>, batch_norm_backward<kType, true>,
+           {batch_norm_backward<kType, false>, batch_norm_backward<kType, true>, batch_norm_backward<kType, true, true>,
             batch_norm_stream_backward<kType>}}};
 }
 
@@ -133,7 +133,7 @@ const Device& current_device() {
 bool start_kernel(const Launch& launch) {
   const Plan& plan = launch.plan;
   cudaLaunchConfig_t config{};
-  config.gridDim = dim3(launch.blocks_down(), plan.tiles_at_once);
+  config.gridDim = dim3(launch.blocks_x(), launch.blocks_y());
   config.blockDim = dim3(kThreads);
   config.dynamicSmemBytes = plan.shared_bytes;
   config.stream = launch.layer.stream;
@@ -151,7 +151,7 @@ bool start_kernel(const Launch& launch) {
   }
 
   const Kernel kernel = kKernels[static_cast<int>(launch.layer.type)][launch.is_backward]
-                                [launch.streams() ? 2 : plan.access_bytes == kVectorBytes];
+                                [static_cast<int>(variant_of(launch))];
   const cudaError_t status = cudaLaunchKernelEx(&config, kernel, launch);
   if (status == cudaErrorCooperativeLaunchTooLarge) {
     cudaGetLastError();

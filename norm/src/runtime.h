@@ -30,11 +30,17 @@ struct Layout {
 
 Layout layout_of(const Problem&, const Plan&);
 
-// The launch that writes for a plan with kStreams. A block takes all tiles of a few rows.
+// The launch that writes for a plan with kStreams. A block takes one tile of a few rows.
 Plan streaming_plan(const Problem&);
 
-// What each block asks L2 for before it has worked anything else out. The tensor's parts must be
-// contiguous.
+// What that launch writes: so many runs of its plan's rows, which start so many rows apart.
+struct Runs {
+  int count = 1;
+  int pitch = 0;
+};
+
+// What each block asks L2 for before it has worked anything else out. The blocks of a part share
+// out its first rows.
 struct Head {
   const char* tensor = nullptr;
   std::int64_t part_bytes = 0;
@@ -49,14 +55,22 @@ struct Launch {
   Backward backward;
   Plan plan;
   Layout layout;
+  Runs runs;
   bool is_backward = false;
   bool sums = false;    // The first phase: read the tensor and sum it.
   bool writes = false;  // The second: write the result.
   // With neither, one block for each tile joins the parts' sums and leaves the totals.
 
   bool streams() const { return writes && (plan.cache_hints & kStreams); }
-  int blocks_down() const { return sums || writes ? plan.parts : 1; }
+  int blocks_x() const {
+    return streams() ? plan.parts * plan.tiles : sums || writes ? plan.parts : 1;
+  }
+  int blocks_y() const { return streams() ? runs.count : plan.tiles_at_once; }
 };
+
+// Which of a type's and direction's kernels runs a launch.
+enum class Variant : int { kInPieces, kWhole, kUsual, kStreaming };
+Variant variant_of(const Launch&);
 
 // False, with nothing queued, if the device cannot hold a cooperative grid of that size.
 [[nodiscard]] bool start_kernel(const Launch&);

@@ -12,6 +12,8 @@
 namespace gpuwhy::norm {
 namespace {
 
+using testing::Each;
+using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::ThrowsMessage;
 
@@ -55,6 +57,10 @@ TEST_F(Kernels, RandomLayersUnderRandomPlansAgreeWithFloat64) {
                      .parts = plan.parts,
                      .depth = 1 + below(kDeepest),
                      .cache_hints = below(64)};
+    if (below(3) == 0) {
+      trial.parameter_type = Type::kFloat32;
+      trial.options.depth = trial.options.cache_hints = kAny;
+    }
     const Plan ran = run_trial(trial).backward;
     meetings.insert(ran.meeting);
     accesses.insert(ran.access_bytes);
@@ -63,6 +69,7 @@ TEST_F(Kernels, RandomLayersUnderRandomPlansAgreeWithFloat64) {
   }
   EXPECT_EQ(meetings.size(), 5u);
   EXPECT_EQ(accesses, std::set({2, 4, 8, 16}));
+  EXPECT_EQ(std::set(emulator().variants.begin(), emulator().variants.end()).size(), 4u);
   EXPECT_GT(in_waves, 0);
   EXPECT_GT(in_registers, 0);
 }
@@ -99,6 +106,44 @@ TEST_F(Kernels, ShortBlocksWriteAfterTheSumsOrWithout) {
         EXPECT_GT(outcome.forward.parts, 1);
       }
     }
+  }
+}
+
+TEST_F(Kernels, ShortBlocksWriteWhatAPersistentGridCouldNotKeep) {
+  emulator().device.sms = 2;
+  emulator().device.l2_bytes = 128 << 10;
+  for (const int channels : {40, 368}) {
+    for (const bool fused : {false, true}) {
+      emulator().variants.clear();
+      const Options options = {.meeting = static_cast<int>(Meeting::kGridTwoLevel),
+                               .lanes = channels == 40 ? 5 : 24,
+                               .cache_hints = kStreams};
+      run_trial({.rows = channels == 40 ? 8111 : 1613,
+                 .channels = channels,
+                 .type = Type::kFloat16,
+                 .relu = fused,
+                 .residual = fused,
+                 .in_place = fused,
+                 .options = options});
+      EXPECT_THAT(emulator().variants, ElementsAre(Variant::kWhole, Variant::kStreaming,
+                                                   Variant::kWhole, Variant::kStreaming));
+      EXPECT_EQ(emulator().last_launch.runs.count, 2);
+    }
+  }
+}
+
+TEST_F(Kernels, TheUsualKernelGivesTheBitsOfTheGeneralOne) {
+  for (const int rows : {70, 400, 2900}) {  // Shorter than the ring, in it, and beyond the chip.
+    Trial trial = {.rows = rows, .channels = 136, .type = Type::kFloat16, .relu = rows == 400};
+    trial.options = {.meeting = static_cast<int>(Meeting::kGridTwoLevel), .lanes = 17, .parts = 2};
+    const auto bits_by = [&](int cache_hints, Variant variant) {
+      emulator().variants.clear();
+      trial.options.cache_hints = cache_hints;
+      const std::string bits = run_trial(trial).bits;
+      EXPECT_THAT(emulator().variants, Each(variant));
+      return bits;
+    };
+    EXPECT_TRUE(bits_by(kEvictLastReads, Variant::kUsual) == bits_by(0, Variant::kWhole));
   }
 }
 

@@ -22,8 +22,8 @@ class BackwardPass {
   static constexpr int kRegisterBatches = kWhole ? kBackwardRegisterBatches : 0;
   static constexpr bool kMoments = false;
 
-  NORM_DEVICE BackwardPass(const Launch& launch, const Tile& tile)
-      : layer_(launch.layer), call_(launch.backward), tile_(tile) {
+  NORM_DEVICE BackwardPass(const Launch& launch, const Tile& tile, bool reports)
+      : layer_(launch.layer), call_(launch.backward), tile_(tile), reports_(reports) {
     if (!tile.owns_channel) return;
     weight_.load(layer_.weight, layer_.parameter_type, tile.channel);
     if (layer_.relu) bias_.load(layer_.bias, layer_.parameter_type, tile.channel);
@@ -78,7 +78,7 @@ class BackwardPass {
     if (layer_.training) own = {share * total.x, share * grad_weight * inverse_std_, 0, 0};
     broadcast(tile_, own, correction_);
 
-    if (gpu::block_x() != 0 || !tile_.owns_channel) return;
+    if (!reports_ || !tile_.owns_channel) return;
     Parameter::store(call_.grad_bias, layer_.parameter_type, tile_.channel, total.x);
     Parameter::store(call_.grad_weight, layer_.parameter_type, tile_.channel, grad_weight);
   }
@@ -149,6 +149,7 @@ class BackwardPass {
   const Layer& layer_;
   const Backward& call_;
   const Tile& tile_;
+  bool reports_;
   Parameter weight_, bias_;
   float mean_ = 0, inverse_std_ = 0, scale_ = 0;
   float4 forward_[kCount];     // Mean, scale and bias.

@@ -19,12 +19,13 @@ class ForwardPass {
   static constexpr int kRegisterBatches = kWhole ? kForwardRegisterBatches : 0;
   static constexpr bool kMoments = true;
 
-  NORM_DEVICE ForwardPass(const Launch& launch, const Tile& tile)
-      : layer_(launch.layer), call_(launch.forward), tile_(tile) {
+  // One block of each tile `reports`: it writes what is kept for each channel.
+  NORM_DEVICE ForwardPass(const Launch& launch, const Tile& tile, bool reports)
+      : layer_(launch.layer), call_(launch.forward), tile_(tile), reports_(reports) {
     if (!tile.owns_channel) return;
     weight_.load(layer_.weight, layer_.parameter_type, tile.channel);
     bias_.load(layer_.bias, layer_.parameter_type, tile.channel);
-    if (gpu::block_x() == 0 || !layer_.training) {
+    if (reports || !layer_.training) {
       running_mean_.load(call_.running_mean, layer_.parameter_type, tile.channel);
       running_variance_.load(call_.running_variance, layer_.parameter_type, tile.channel);
     }
@@ -97,7 +98,7 @@ class ForwardPass {
     const float weight = layer_.weight ? weight_.value(type) : 1;
     broadcast(tile_, {mean, weight * inverse_std, bias_.value(type), 0}, coefficients_);
 
-    if (gpu::block_x() != 0 || !tile_.owns_channel) return;
+    if (!reports_ || !tile_.owns_channel) return;
     if (layer_.mean) layer_.mean[tile_.channel] = mean;
     if (layer_.inverse_std) layer_.inverse_std[tile_.channel] = inverse_std;
     if (!layer_.training) return;
@@ -160,6 +161,7 @@ class ForwardPass {
   const Layer& layer_;
   const Forward& call_;
   const Tile& tile_;
+  bool reports_;
   Parameter weight_, bias_, running_mean_, running_variance_;
   Values<kType> centre_, sum_, squares_;
   float4 coefficients_[kCount];  // Mean, scale and bias.

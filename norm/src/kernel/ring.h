@@ -8,7 +8,7 @@ namespace gpuwhy::norm {
 // Every batch passes through a ring of slots in shared memory, `depth` batches ahead of its use.
 // Each thread has slots of its own, so no barrier is needed. After the first phase:
 //
-//   batch 0 ...  | in registers | only in L2 or DRAM | still in the ring |  ... last batch
+//   batch 0 | left to a later launch | in registers | only in L2 or DRAM | in the ring | last batch
 //
 // The second phase walks back from the last batch, and refills each slot that it empties with the
 // batch that was there before. So what is read again is asked for in the order in which L2 is most
@@ -38,7 +38,7 @@ class Ring {
     for (int batch = 0; batch < batches_; ++batch) {
       gpu::wait_for_oldest_group(plan_.depth);
       direction.sum(slot(index), side_slot(side_index), batch);
-      if (batch < plan_.register_batches) move_registers<true>(batch, slot(index));
+      if (in_registers(batch)) move_registers<true>(batch - first(), slot(index));
       fetch_for_sum(direction, batch + plan_.depth, ahead, side_index, stays);
       index = after(index, plan_.shared_batches);
       ahead = after(ahead, plan_.shared_batches);
@@ -53,7 +53,7 @@ class Ring {
     NORM_ROLLED
     for (int side_index = 0; side_index < plan_.depth; ++side_index) {
       const int batch = batches_ - 1 - side_index;
-      if (batch >= 0) {
+      if (batch >= first()) {
         if (!filled) direction.fetch_again(slot(index), batch);
         if (direction.writes_with_side()) direction.fetch_side(side_slot(side_index), batch);
       }
@@ -66,16 +66,16 @@ class Ring {
     int index = part_.last_slot;
     int side_index = 0;
     NORM_ROLLED
-    for (int batch = batches_ - 1; batch >= 0; --batch) {
+    for (int batch = batches_ - 1; batch >= first(); --batch) {
       gpu::wait_for_oldest_group(plan_.depth);
       direction.write(slot(index), side_slot(side_index), batch);
       const int earlier = batch - plan_.shared_batches;
-      if (earlier >= plan_.register_batches) {
+      if (earlier - first() >= plan_.register_batches) {
         direction.fetch_again(slot(index), earlier);
-      } else if (earlier >= 0) {
-        move_registers<false>(earlier, slot(index));
+      } else if (earlier >= first()) {
+        move_registers<false>(earlier - first(), slot(index));
       }
-      if (direction.writes_with_side() && batch >= plan_.depth) {
+      if (direction.writes_with_side() && batch - plan_.depth >= first()) {
         direction.fetch_side(side_slot(side_index), batch - plan_.depth);
       }
       gpu::close_copy_group();
@@ -88,6 +88,12 @@ class Ring {
   NORM_DEVICE static int after(int index, int size) { return index + 1 == size ? 0 : index + 1; }
   NORM_DEVICE static int before(int index, int size) { return (index == 0 ? size : index) - 1; }
 
+  // Of the batches that this launch writes.
+  NORM_DEVICE int first() const { return kRegisterBatches > 0 ? plan_.streamed_batches : 0; }
+  NORM_DEVICE bool in_registers(int batch) const {
+    return static_cast<unsigned>(batch - first()) < static_cast<unsigned>(plan_.register_batches);
+  }
+
   NORM_DEVICE uint4* slot(int index) const { return slots_ + index * kBatchVectors * kThreads; }
   NORM_DEVICE uint4* side_slot(int index) const {
     return slot(plan_.shared_batches) + index * Direction::kRows * kThreads;
@@ -96,8 +102,7 @@ class Ring {
   NORM_DEVICE void fetch_for_sum(const Direction& direction, int batch, int index, int side_index,
                                  bool stays) const {
     if (batch < batches_) {
-      const bool on_chip =
-          batch < plan_.register_batches || batch >= batches_ - plan_.shared_batches;
+      const bool on_chip = in_registers(batch) || batch >= batches_ - plan_.shared_batches;
       direction.fetch(slot(index), batch, stays && on_chip);
       if (direction.sums_with_side()) direction.fetch_side(side_slot(side_index), batch);
     }

@@ -42,10 +42,8 @@ struct Tile {
   bool owns_channel;
   int channel;
 
-  NORM_DEVICE Tile(const Launch& launch, int index)
-      : plan(launch.plan),
-        layout(launch.layout),
-        part(layout.parts[gpu::block_x() == plan.parts - 1]) {
+  NORM_DEVICE Tile(const Launch& launch, int index, const Part& its_part, std::int64_t part_start)
+      : plan(launch.plan), layout(launch.layout), part(its_part) {
     first_channel = index * plan.lanes * kCount;
     width = least(plan.lanes * kCount, launch.layer.channels - first_channel);
     owns_channel = gpu::thread() < width;
@@ -60,7 +58,7 @@ struct Tile {
     rows = works ? part.rows_each + (place.row < part.longer) : 0;
 
     const unsigned row_bytes = launch.layer.channels * kElementBytes;
-    const std::int64_t first_row = std::int64_t{gpu::block_x()} * plan.part_rows + place.row;
+    const std::int64_t first_row = part_start + place.row;
     offset_bytes = first_row * row_bytes + (first_channel * kElementBytes + lane * piece_bytes);
     step_bytes = plan.thread_rows * row_bytes;
   }

@@ -112,8 +112,8 @@ void run_together(int first, int count) {
   std::vector<int> order;
   while (machine.stacks.size() < fibers.size()) machine.stacks.emplace_back(new char[kStackBytes]);
   for (int i = 0; i < count; ++i) {
-    blocks[i] = {.x = (first + i) % machine.launch->blocks_down(),
-                 .y = (first + i) / machine.launch->blocks_down(),
+    blocks[i] = {.x = (first + i) % machine.launch->blocks_x(),
+                 .y = (first + i) / machine.launch->blocks_x(),
                  .shared = std::vector<char>(plan.shared_bytes, kGarbage),
                  .cluster = &cluster};
   }
@@ -158,15 +158,16 @@ const Device& current_device() { return emulator().device; }
 
 bool start_kernel(const Launch& launch) {
   const Plan& plan = launch.plan;
-  const int blocks = launch.blocks_down() * plan.tiles_at_once;
+  const int blocks = launch.blocks_x() * launch.blocks_y();
   const bool cooperative = plan.meeting == Meeting::kGrid || plan.meeting == Meeting::kGridTwoLevel;
   if (cooperative && blocks > emulator().cooperative_blocks) return false;
   if (plan.shared_bytes > emulator().device.shared_bytes) throw Error("too much shared memory");
   emulator().last_launch = launch;
+  emulator().variants.push_back(variant_of(launch));
   machine.launch = &launch;
   const int together = cooperative ? blocks : plan.meeting == Meeting::kCluster ? plan.parts : 1;
   for (int first = blocks - together; first >= 0; first -= together) {
-    if (!emulator().last_part_only || (first + 1) % launch.blocks_down() == 0)
+    if (!emulator().last_part_only || (first + 1) % launch.blocks_x() == 0)
       run_together(first, together);
   }
   return true;

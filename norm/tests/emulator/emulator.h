@@ -21,6 +21,7 @@ struct Emulator {
   int cooperative_blocks = 6;  // A larger grid is refused.
   bool last_part_only = false;
   Launch last_launch;
+  std::vector<Variant> variants;  // Of every launch so far.
 };
 
 Emulator& emulator();

@@ -6,28 +6,26 @@
 namespace gpuwhy::norm {
 namespace {
 
-template <Type kType, bool kWhole>
-KernelFunction by_direction(const Launch& launch) {
-  return launch.is_backward ? run_block<BackwardPass<kType, kWhole>>
-                            : run_block<ForwardPass<kType, kWhole>>;
+template <template <Type, bool> class Direction, Type kType>
+KernelFunction by_variant(Variant variant) {
+  if (variant == Variant::kInPieces) return run_block<Direction<kType, false>, false>;
+  if (variant == Variant::kWhole) return run_block<Direction<kType, true>, false>;
+  if (variant == Variant::kUsual) return run_block<Direction<kType, true>, true>;
+  return stream_block<Direction<kType, true>>;
 }
 
 template <Type kType>
-KernelFunction by_access(const Launch& launch) {
-  if (launch.streams()) {
-    return launch.is_backward ? stream_block<BackwardPass<kType, true>>
-                              : stream_block<ForwardPass<kType, true>>;
-  }
-  return launch.plan.access_bytes == kVectorBytes ? by_direction<kType, true>(launch)
-                                                  : by_direction<kType, false>(launch);
+KernelFunction by_direction(const Launch& launch) {
+  return launch.is_backward ? by_variant<BackwardPass, kType>(variant_of(launch))
+                            : by_variant<ForwardPass, kType>(variant_of(launch));
 }
 
 }  // namespace
 
 KernelFunction kernel_for(const Launch& launch) {
-  if (launch.layer.type == Type::kFloat32) return by_access<Type::kFloat32>(launch);
-  if (launch.layer.type == Type::kFloat16) return by_access<Type::kFloat16>(launch);
-  return by_access<Type::kBFloat16>(launch);
+  if (launch.layer.type == Type::kFloat32) return by_direction<Type::kFloat32>(launch);
+  if (launch.layer.type == Type::kFloat16) return by_direction<Type::kFloat16>(launch);
+  return by_direction<Type::kBFloat16>(launch);
 }
 
 }  // namespace gpuwhy::norm

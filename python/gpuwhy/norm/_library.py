@@ -58,6 +58,7 @@ class Plan(ctypes.Structure):
     _fields_ = _fields(
         (c_int, "meeting access_bytes lanes thread_rows tiles tiles_at_once waves parts part_rows"),
         (c_int, "batches register_batches shared_batches depth cache_hints shared_bytes"),
+        (c_int, "streamed_batches"),
         (c_double, "reread_share estimate_ns"),
     )
 
