@@ -21,6 +21,7 @@ from norm_timing import ColdTimer, gpu_lock
 from torch.nn import functional
 
 TYPES = {"fp32": torch.float32, "fp16": torch.float16, "bf16": torch.bfloat16}
+BATCHES = (8, 16, 32, 64, 128, 256)
 DIRECTIONS = ("forward", "backward")
 VARIANTS = ("copy", "pytorch", "compile", "two_pass", "gpuwhy", "best_peer", "evaluate")
 
@@ -46,15 +47,16 @@ class Shape(NamedTuple):
 def all_shapes() -> list[Shape]:
     """Those that torch.compile should get come first."""
     shapes = [Shape(512, 64, 8, "fp32"), Shape(256, 2048, 7), Shape(8, 72, 7), Shape(128, 200, 14)]
-    shapes += [Shape(256, 512, 28), Shape(16, 40, 28), Shape(256, 256, 14), Shape(256, 64, 112)]
+    shapes += [Shape(256, 512, 28), Shape(256, 40, 7), Shape(256, 256, 14), Shape(256, 64, 112)]
     shapes += [Shape(256, 2048, 7, "bf16"), Shape(128, 256, 14, "fp32")]
     resnet = {112: [64], 56: [64, 128, 256], 28: [128, 256, 512], 14: [256, 512, 1024]}
     resnext = {112: [64], 56: [128, 256], 28: [256, 512], 14: [512, 1024]}
     for n, layers in ((256, resnet | {7: [512, 2048]}), (128, resnext | {7: [1024, 2048]})):
         shapes += [Shape(n, c, side) for side, widths in layers.items() for c in widths]
-    # TIMM: each channel count at each size, with the batch sizes in rotation.
-    for i, c in enumerate((24, 40, 48, 56, 72, 152, 184, 200, 368)):
-        shapes += [Shape(8 << (i + j) % 6, c, side) for j, side in enumerate((7, 14, 28, 56, 112))]
+    # TIMM: each channel count with each number of rows that its batches and sides give.
+    images = {n * side**2: (n, side) for n in BATCHES for side in (7, 14, 28, 56, 112)}
+    for c in (24, 40, 48, 56, 72, 152, 184, 200, 368):
+        shapes += [Shape(n, c, side) for _, (n, side) in sorted(images.items())]
     return list(dict.fromkeys(shapes))
 
 
@@ -150,9 +152,11 @@ def compare(
         works["copy"] = layer.x.clone if direction == "forward" else add
         if direction == "forward":
             works["evaluate"] = layer.evaluate
+            works["negate"] = layer.x.neg  # The driver's own copy is slow at some sizes.
         captured = {name: timer.capture(work) for name, work in works.items()}
         times_us = timer.medians_us([graph for graph, _ in captured.values()], 15)
         row = dict(zip(works, times_us, strict=True))
+        row["copy"] = min(row["copy"], row.pop("negate", row["copy"]))
         row["best_peer"] = min(row[name] for name in peers)
         row["error"] = distance(captured["gpuwhy"][1], captured["pytorch"][1])
         yield direction, row
@@ -220,8 +224,13 @@ def summarise(results: list[tuple[Shape, str, dict[str, float]]]) -> None:
             f" {min(gains):.2f}x at worst"
         )
         for label, low, high in (("20 to 50 MB", 20e6, 50 << 20), ("larger", 50 << 20, 1e15)):
-            if costs := [r["gpuwhy"] / r["copy"] for s, r in rows if low <= s.bytes < high]:
-                print(f"  {label}: {min(costs):.2f} to {max(costs):.2f}x a copy's time", flush=True)
+            if costs := {s: r["gpuwhy"] / r["copy"] for s, r in rows if low <= s.bytes < high}:
+                worst = max(costs, key=costs.__getitem__)
+                print(
+                    f"  {label}, {len(costs)} shapes: {min(costs.values()):.3f} to"
+                    f" {costs[worst]:.3f}x a copy's time, at {worst}",
+                    flush=True,
+                )
 
 
 def main() -> None:

@@ -22,7 +22,8 @@ constexpr double kBatchNs = 320;     // For an SM to issue one batch of one phas
 constexpr double kLineNs = 0.7;      // For an SM to ask for a line, in a phase that only reads.
 constexpr double kUsableL2 = 0.18;   // The halves of L2 mirror each other, and writes take room.
 constexpr double kL2OverDram = 1.5;  // In bandwidth.
-constexpr double kStreamingTime = 0.93;
+constexpr double kStreamingTime = 0.93;  // Over that of blocks that each keep to a part.
+constexpr double kStreamingLaunchNs = 4000;
 
 // Bytes in the aligned units that a run touches, over its own, less one. Runs start at multiples of
 // `step`.
@@ -93,7 +94,7 @@ double estimate_ns(const Problem& problem, const Device& device, const Plan& pla
     return soft_max(sm_ns, tensors * wave_bytes * access.slowdown / device.dram_bytes_per_ns);
   };
   const auto streamed_ns = [&](double tensors) {
-    return kLaunchNs + kStreamingTime * tensors * tensor_bytes / device.dram_bytes_per_ns;
+    return kStreamingLaunchNs + kStreamingTime * tensors * tensor_bytes / device.dram_bytes_per_ns;
   };
 
   const bool backward = problem.pass == Pass::kBackward, streams = plan.cache_hints & kStreams;
@@ -105,15 +106,15 @@ double estimate_ns(const Problem& problem, const Device& device, const Plan& pla
   const double first_ns = kWaveNs + meeting_ns(problem, plan) +
                           (backward ? phase_ns(2 + residual, residual, 0) : phase_ns(1, 0, 0));
   const double read = backward ? 2 * plan.reread_share : plan.reread_share + residual;
-  if (streams && plan.meeting == Meeting::kTwoPass) return plan.waves * first_ns + streamed_ns(read + 1);
-  if (streams) {
-    const double left = static_cast<double>(plan.streamed_batches) / plan.batches;
-    const double each = backward ? 2 : 1 + residual;
-    return plan.waves * (first_ns + (1 - left) * phase_ns(backward ? 0 : residual, 1, 0)) + streamed_ns(left * (each + 1)) + 3000;
+  if (streams && plan.meeting == Meeting::kTwoPass) {
+    return plan.waves * first_ns + streamed_ns(read + 1);
   }
+  const double left = static_cast<double>(plan.streamed_batches) / plan.batches, kept = 1 - left;
+  const double left_read = left * (backward ? 2 : 1 + residual);
   const double in_l2 = std::min(kUsableL2 * static_cast<double>(device.l2_bytes) / wave_bytes,
-                                backward ? read : plan.reread_share);
-  return plan.waves * (first_ns + phase_ns(read, 1, in_l2));
+                                (backward ? 2 : 1) * (plan.reread_share - left));
+  const double second_ns = kept * phase_ns((read - left_read) / kept, 1, in_l2 / kept);
+  return plan.waves * (first_ns + second_ns) + (streams ? streamed_ns(left_read + left) : 0);
 }
 
 }  // namespace gpuwhy::norm

@@ -35,6 +35,9 @@ void describe_storage(std::ostream& out, const Problem& problem, const Plan& pla
         << " stay in registers and " << plan.shared_batches * rows << " in shared memory; ";
     if (plan.reread_share == 0) {
       out << "nothing is read twice\n";
+    } else if (plan.streamed_batches > 0) {
+      out << 100 * plan.reread_share << "% is read again, "
+          << 100.0 * plan.streamed_batches / plan.batches << "% by short blocks afterwards\n";
     } else {
       out << 100 * plan.reread_share << "% is read again, the last rows first\n";
     }

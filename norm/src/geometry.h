@@ -18,7 +18,7 @@ constexpr int kLineBytes = 128;
 
 // Of a pass that streams. So many blocks share an SM, each with so many batches.
 constexpr int kStreamingBlocks = 3;
-constexpr int kStreamingBatches = 1;
+constexpr int kStreamingBatches = 2;
 
 // Backward, half of a batch is the gradient.
 constexpr int batch_rows(const Problem& problem) {
@@ -37,6 +37,6 @@ constexpr int kFixedSharedBytes = kScratchBytes + kThreads * 8;
 // A thread reads this many sums in one trip to L2: a quarter of 33 blocks' worth, rounded up.
 constexpr int kSumsPerTrip = 9;
 constexpr int kMostGroups = 32;  // Of threads that share the joining of one channel.
-constexpr int kLeastSlice = 4;   // Channels that a block joins for all: one sector of sums.
+constexpr int kLeastSlice = 16;  // Channels that a block joins for all: one cache line of sums.
 
 }  // namespace gpuwhy::norm

@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <numeric>
 
 #include "estimate.h"
 #include "geometry.h"
@@ -51,8 +50,6 @@ Plan streaming_plan(const Problem& problem) {
                    : static_cast<int>(divide_up(vectors, plan.tiles * kLineLanes)) * kLineLanes;
   plan.thread_rows = kThreads / plan.lanes;
   if (row_bytes % 32 != 0) plan.thread_rows -= plan.thread_rows % 2;
-  const int line_rows = kLineBytes / std::gcd(row_bytes, kLineBytes);
-  if (plan.thread_rows >= line_rows) plan.thread_rows -= plan.thread_rows % line_rows;
   plan.depth = plan.shared_batches = plan.batches = kStreamingBatches;
   plan.part_rows = plan.batches * batch_rows(problem) * plan.thread_rows;
   plan.parts = static_cast<int>(divide_up(problem.rows, plan.part_rows));

@@ -42,10 +42,10 @@ using Kernels = std::array<std::array<Kernel, 4>, 2>;
 
 template <Type kType>
 Kernels kernels_for() {
-  return {{{batch_norm_forward<kType, false>, batch_norm_forward<kType, true>, batch_norm_forward<kType, true, true>,
-            batch_norm_stream_forward<kType>},
-           {batch_norm_backward<kType, false>, batch_norm_backward<kType, true>, batch_norm_backward<kType, true, true>,
-            batch_norm_stream_backward<kType>}}};
+  return {{{batch_norm_forward<kType, false>, batch_norm_forward<kType, true>,
+            batch_norm_forward<kType, true, true>, batch_norm_stream_forward<kType>},
+           {batch_norm_backward<kType, false>, batch_norm_backward<kType, true>,
+            batch_norm_backward<kType, true, true>, batch_norm_stream_backward<kType>}}};
 }
 
 const Kernels kKernels[] = {kernels_for<Type::kFloat32>(), kernels_for<Type::kFloat16>(),

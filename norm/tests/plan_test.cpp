@@ -103,6 +103,16 @@ TEST(Scheduler, WhatDwarfsTheChipIsWrittenByShortBlocks) {
   }
 }
 
+TEST(Scheduler, ShortBlocksGetOnlyWhatNeitherTheChipNorL2Holds) {
+  const Problem problem = half_images(256, 200, 56);  // 321 MB
+  const Plan plan = make_plan(problem, kH200);
+  const double kept_mb = 321.1 * (plan.batches - plan.streamed_batches) / plan.batches;
+  EXPECT_GT(kept_mb, 132 * (0.227 + 0.1));
+  EXPECT_LT(kept_mb, 132 * (0.227 + 0.256) + 60);
+  EXPECT_THAT(explain(problem, kH200), testing::HasSubstr("by short blocks afterwards"));
+  EXPECT_EQ(make_plan(problem, kH200, {.persistent = 0}).streamed_batches, 0);
+}
+
 TEST(Scheduler, SparesSms) {
   const Plan plan = make_plan(half_images(256, 64, 56), kH200, {.spare_sms = 20});
   EXPECT_LE(plan.parts * plan.tiles_at_once, 112);

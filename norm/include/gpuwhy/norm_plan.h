@@ -70,7 +70,7 @@ enum CacheHint : int {
   kArriveLate = 4,      // Has no effect.
   kArriveFirst = 8,     // Has no effect.
   kWholeLines = 16,     // Fewer rows of threads, so that each warp starts on a cache line.
-  kStreams = 32,  // Many short blocks write what is not on the chip, in the order of memory.
+  kStreams = 32,        // Many short blocks write what is not on the chip, in the order of memory.
 };
 
 // The tensor is cut into tiles of channels and parts of rows. A block takes one part of one tile in
@@ -92,7 +92,7 @@ struct Plan {
   int cache_hints = 0;
   int shared_bytes = 0;
   int streamed_batches = 0;  // The first of each part, which short blocks write after the grid.
-  double reread_share = 0;  // Of the input, what is read a second time from L2 or DRAM.
+  double reread_share = 0;   // Of the input, what is read a second time from L2 or DRAM.
   double estimate_ns = 0;
 };
 

@@ -86,9 +86,9 @@ template <class Direction>
 NORM_DEVICE void stream_block(const Launch& launch) {
   const Plan& plan = launch.plan;
   const int part = static_cast<unsigned>(gpu::block_x()) / plan.tiles;
-  const typename Direction::Tile tile(
-      launch, gpu::block_x() - part * plan.tiles, launch.layout.parts[part == plan.parts - 1],
-      gpu::block_y() * launch.runs.pitch + part * plan.part_rows);
+  const typename Direction::Tile tile(launch, gpu::block_x() - part * plan.tiles,
+                                      launch.layout.parts[part == plan.parts - 1],
+                                      gpu::block_y() * launch.runs.pitch + part * plan.part_rows);
   Direction direction(launch, tile, part == 0);
   Ring<Direction, 0> ring(plan, tile.part);
   ring.start_writing(direction, false);

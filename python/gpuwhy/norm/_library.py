@@ -10,6 +10,7 @@ from gpuwhy._install import Error, library_path
 FORWARD, BACKWARD, EVALUATION = range(3)
 NO_MEETING, CLUSTER, GRID, GRID_TWO_LEVEL, TWO_PASS = range(5)
 ANY = -1
+STREAMS = 32  # Among the cache hints.
 
 
 def _fields(*groups: tuple[Any, str]) -> list[tuple[str, Any]]:

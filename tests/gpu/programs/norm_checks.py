@@ -109,6 +109,11 @@ def random_layers():
 def larger_than_the_chip():
     layer_agrees((100, 200, 56, 56), torch.float16)
     layer_agrees((120, 512, 28, 28), torch.bfloat16, relu=True, residual=True)
+    _kernels.options = _library.Options(
+        meeting=_library.GRID_TWO_LEVEL, cache_hints=_library.STREAMS
+    )
+    layer_agrees((100, 200, 56, 56), torch.float16, relu=True, residual=True)
+    layer_agrees((101, 368, 55, 55), torch.float16)
 
 
 @check

@@ -93,6 +93,13 @@ int main(int argument_count, char**) {
     options.parts = 2;
     options.cache_hints = norm::kStreams;
     check_layer(102, fused ? 368 : 72, options, fused);
+
+    // Short blocks after a persistent grid, and then that grid alone.
+    options.meeting = static_cast<int>(norm::Meeting::kGridTwoLevel);
+    options.lanes = 18;
+    check_layer(4400, 72, options, fused);
+    options.cache_hints = norm::kEvictLastReads;
+    check_layer(2200, 72, options, fused);
   }
   return cudaDeviceSynchronize() != cudaSuccess;
 }
