@@ -126,12 +126,20 @@ def test_tracing_is_never_switched_off_during_a_flush(gpuwhy, monkeypatch):
     assert rec.notices == {}
 
 
-def test_a_probe_that_is_stuck_says_where(gpuwhy, monkeypatch, capfd):
+def test_a_hung_flush_is_waited_for_only_once(gpuwhy, monkeypatch):
+    # Each wait takes 2 s of the budget, which five of them would spend.
+    monkeypatch.setenv("FAKE_HUNG_FLUSH", "1")
+    step = "".join(launches(f"{name} us=3000") + "sync; sleep 50; " for name in "abc")
+    assert probe(gpuwhy, counted(3), step, "--kernels", ".", "--probe-budget", "5").notices == {}
+
+
+def test_a_probe_that_is_stuck_says_where_and_allows_for_a_long_kernel(gpuwhy, monkeypatch, capfd):
     monkeypatch.setenv("FAKE_STUCK_UNTIL_FILE", "stop")
-    step = launches("k us=3000", "left_out us=10") + "sync"
+    step = launches("k us=25000", "left_out us=10") + "sync"
     rec = probe(gpuwhy, lambda rec: "probe-stuck" in rec.notices, step, "--kernels", "^k")
     text = rec.notices["probe-stuck"]
-    assert text.startswith("The probes stood still for 15 s in cuptiProfilerEndPass. ")
+    # 15 s, and a hundred times the kernel's 25 ms.
+    assert text.startswith("The probes stood still for 17 s in cuptiProfilerEndPass. ")
     assert "The last kernel under them was k. " in text
     assert f"gpuwhy: {text}\n" in capfd.readouterr().err
 

@@ -68,9 +68,7 @@ CUptiResult cuptiActivityEnable(CUpti_ActivityKind kind) {
 
 CUptiResult cuptiActivityDisable(CUpti_ActivityKind kind) {
   if (kind >= CUPTI_ACTIVITY_KIND_COUNT) return CUPTI_ERROR_INVALID_KIND;
-  if (kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL && in_slow_flush()) {
-    misuse("kernel tracing is switched off during a flush");
-  }
+  if (kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL) note_tracing_off();
   kinds[kind] = false;
   return CUPTI_SUCCESS;
 }

@@ -19,8 +19,8 @@ std::uint32_t thread_id();
 void place(const void* record, std::size_t size, const Running& work = nullptr,
            std::size_t times_offset = 0);
 
-// Under FAKE_SLOW_FLUSH, each flush lasts 150 ms, and this tells whether one is under way.
-bool in_slow_flush();
+// For FAKE_SLOW_FLUSH and FAKE_HUNG_FLUSH.
+void note_tracing_off();
 
 // Records that have not been handed over by now are gone.
 void drop_all_buffers();
