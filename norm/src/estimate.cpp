@@ -13,9 +13,9 @@ namespace {
 
 constexpr double kWaveNs = 1600;  // For the first bytes to come, and for a block to join its sums.
 constexpr double kClusterNs = 950;
-constexpr double kGridNs = 600;
-constexpr double kSecondLevelNs = 1100;
-constexpr double kArrivalNs = 700;  // Lost by the last warp, unless it has no rows.
+constexpr double kGridNs = 800;
+constexpr double kSecondLevelNs = 500;
+constexpr double kArrivalNs = 400;  // Lost by the last warp, unless it has no rows.
 constexpr double kSumNs = 0.25;     // For a block to read another's sum.
 constexpr double kLaunchNs = 2500;
 constexpr double kBatchNs = 320;     // For an SM to issue one batch of one phase.

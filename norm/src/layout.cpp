@@ -43,8 +43,8 @@ Plan streaming_plan(const Problem& problem) {
   constexpr int kLineLanes = kLineBytes / kVectorBytes;
   const bool has_side = problem.residual && problem.pass != Pass::kBackward;
   Plan plan;
-  plan.waves = plan.tiles = static_cast<int>(divide_up(vectors, most_lanes));
-  plan.tiles_at_once = 1;
+  plan.tiles_at_once = plan.tiles = static_cast<int>(divide_up(vectors, most_lanes));
+  plan.waves = 1;
   plan.lanes = plan.tiles == 1
                    ? vectors
                    : static_cast<int>(divide_up(vectors, plan.tiles * kLineLanes)) * kLineLanes;

@@ -179,7 +179,7 @@ bool may_stream(const Problem& problem, const Device& device, const Options& opt
     return (options.cache_hints & kStreams) && writing.shared_bytes <= device.shared_bytes;
   }
   return device.async_copy && 2 * writing.shared_bytes <= device.shared_bytes &&
-         writing.parts >= 4 * kStreamingBlocks * device.sms;
+         std::int64_t{writing.parts} * writing.tiles >= 4 * kStreamingBlocks * device.sms;
 }
 
 // Adds each way in which the blocks of that cut can meet.

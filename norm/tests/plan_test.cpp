@@ -103,6 +103,12 @@ TEST(Scheduler, WhatDwarfsTheChipIsWrittenByShortBlocks) {
   }
 }
 
+TEST(Scheduler, EachTileOfWideRowsIsAShortBlock) {
+  // 50176 rows, 64 to a block, and 2048 channels, 256 to a block.
+  EXPECT_THAT(explain(half_images(256, 2048, 14, Pass::kEvaluation), kH200),
+              testing::HasSubstr("784 parts x 8 tiles on 132 SMs, in 1 wave"));
+}
+
 TEST(Scheduler, ShortBlocksGetOnlyWhatNeitherTheChipNorL2Holds) {
   const Problem problem = half_images(256, 200, 56);  // 321 MB
   const Plan plan = make_plan(problem, kH200);

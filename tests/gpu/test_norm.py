@@ -3,6 +3,7 @@
 import csv
 import functools
 import json
+import re
 import shutil
 import subprocess
 import sys
@@ -45,7 +46,7 @@ def jobs(request):
     selected = " ".join(item.name for item in request.session.items)
     started = {}
     if "test_sweep" in selected:
-        limits = ["--seconds", "18", "--compile-seconds", "35", "--plans"]
+        limits = ["--seconds", "40", "--compile-seconds", "35", "--plans"]
         threads = {"TORCHINDUCTOR_COMPILE_THREADS": "6"}
         started["sweep"] = benchmark("norm_sweep", OUTPUT / "norm_sweep", *limits, env=threads)
     if "test_resnet" in selected:
@@ -111,6 +112,7 @@ def test_sweep_agrees_on_every_shape_and_plan(jobs):
         figure(f"norm sweep {index}", line)
     with open(OUTPUT / "norm_sweep" / "gpuwhy.csv") as table:
         names = tuple(row["name"] for row in csv.DictReader(table))
+    assert any(re.search(r"over (\d+) of \1 shapes", line) for line in lines), "out of time"
     # Results stay under 8, where a step of bf16 is 1/32.
     errors = [float(line.split()[-1]) for line in lines if line.startswith(names)]
     with open(OUTPUT / "norm_sweep" / "plans.jsonl") as log:
