@@ -16,6 +16,7 @@ constexpr double kClusterNs = 950;
 constexpr double kGridNs = 800;
 constexpr double kSecondLevelNs = 500;
 constexpr double kArrivalNs = 400;  // Lost by the last warp, unless it has no rows.
+constexpr double kWideNs = 2000;    // For a second channel a thread, in a kernel with no constants.
 constexpr double kSumNs = 0.25;     // For a block to read another's sum.
 constexpr double kLaunchNs = 2500;
 constexpr double kBatchNs = 320;     // For an SM to issue one batch of one phase.
@@ -67,7 +68,8 @@ double meeting_ns(const Problem& problem, const Plan& plan) {
     case Meeting::kGrid:
       return kGridNs + sums_ns + arrival_ns / plan.waves;
     case Meeting::kGridTwoLevel:
-      return kGridNs + kSecondLevelNs + sums_ns + arrival_ns / plan.waves;
+      return kGridNs + kSecondLevelNs + sums_ns + arrival_ns / plan.waves +
+             (is_wide(problem.type, plan) ? kWideNs : 0);
     case Meeting::kTwoPass:
       return kLaunchNs + sums_ns;
   }

@@ -25,6 +25,13 @@ constexpr int batch_rows(const Problem& problem) {
   return problem.pass == Pass::kBackward ? kBatchVectors / 2 : kBatchVectors;
 }
 
+// One thread looks after each channel of a tile, or after two in a wide one. That has whole rows,
+// so that no two blocks fetch the same piece of DRAM.
+constexpr int kWideChannels = 2 * kThreads;
+constexpr bool is_wide(Type type, const Plan& plan) {
+  return plan.lanes * kVectorBytes / bytes_of(type) > kThreads;
+}
+
 // A batch takes 16 registers. These are the most that compile without spills.
 constexpr int kForwardRegisterBatches = 10;
 constexpr int kBackwardRegisterBatches = 9;

@@ -33,6 +33,7 @@ bool is_usual(const Launch& launch) {
 Variant variant_of(const Launch& launch) {
   if (launch.streams()) return Variant::kStreaming;
   if (launch.plan.access_bytes < kVectorBytes) return Variant::kInPieces;
+  if (is_wide(launch.layer.type, launch.plan)) return Variant::kWide;
   return is_usual(launch) ? Variant::kUsual : Variant::kWhole;
 }
 
@@ -63,7 +64,7 @@ Layout layout_of(const Problem& problem, const Plan& plan) {
   const int slice = std::max(static_cast<int>(divide_up(width, plan.parts)), kLeastSlice);
   const auto last_rows = problem.rows - std::int64_t{plan.parts - 1} * plan.part_rows;
   return {thread_grid(plan.lanes, plan.thread_rows),
-          thread_grid(width, kMostGroups),
+          thread_grid(std::min(width, kThreads), kMostGroups),
           thread_grid(plan.meeting == Meeting::kGridTwoLevel ? slice : width, kMostGroups),
           {part_of(plan.part_rows, problem, plan),
            part_of(static_cast<int>(last_rows), problem, plan)}};

@@ -51,6 +51,18 @@ std::vector<int> part_counts(int sms, const Options& options) {
   return counts;
 }
 
+// Each width of a tile, in vectors.
+std::vector<int> lane_counts(const Problem& problem) {
+  const int vector = kVectorBytes / bytes_of(problem.type);
+  std::vector<int> counts(divide_up(std::min(problem.channels, kThreads), vector));
+  std::iota(counts.begin(), counts.end(), 1);
+  if (problem.channels > kThreads && problem.channels <= kWideChannels &&
+      problem.channels % vector == 0 && problem.alignment % kVectorBytes == 0) {
+    counts.push_back(problem.channels / vector);
+  }
+  return counts;
+}
+
 // Cuts the tensor into tiles of `lanes` vectors and at most `parts` parts.
 std::optional<Plan> cut(const Problem& problem, int lanes, int parts) {
   const std::int64_t row_bytes = std::int64_t{problem.channels} * bytes_of(problem.type);
@@ -96,6 +108,7 @@ std::optional<Plan> on_whole_lines(const Problem& problem, Plan plan) {
 int room_for_tiles(const Problem& problem, const Device& device, const Options& options,
                    const Plan& plan) {
   const int room = (device.sms - options.spare_sms) / plan.parts;
+  if (is_wide(problem.type, plan) && plan.meeting != Meeting::kGridTwoLevel) return 0;
   if (problem.pass == Pass::kEvaluation) return plan.meeting == Meeting::kNone ? room : 0;
   const bool sums_fit = plan.parts == 1 || std::int64_t{plan.parts} * problem.channels <= kMostSums;
   switch (plan.meeting) {
@@ -201,6 +214,9 @@ void add_plans(const Problem& problem, const Device& device, const Options& opti
     const bool streams = may_stream(problem, device, options, plan);
     if (!streams || options.cache_hints == kAny) add();
     plan.cache_hints |= kStreams;
+    if (plan.meeting == Meeting::kGridTwoLevel && options.cache_hints == kAny) {
+      plan.cache_hints |= kEvictWrites;  // The short blocks would push the output out anyway.
+    }
     plan.streamed_batches = batches_to_stream(problem, device, plan);
     if (streams) add();
   }
@@ -211,13 +227,10 @@ void add_plans(const Problem& problem, const Device& device, const Options& opti
 std::vector<Plan> candidate_plans(const Problem& problem, const Device& device,
                                   const Options& options) {
   check_problem(problem, device, options);
-  // One thread looks after each channel of a tile.
-  const int vector = kVectorBytes / bytes_of(problem.type);
-  const auto most_lanes = divide_up(std::min(problem.channels, kThreads), vector);
   const std::vector<int> counts = part_counts(device.sms - options.spare_sms, options);
 
   std::vector<Plan> plans;
-  for (int lanes = 1; lanes <= most_lanes; ++lanes) {
+  for (const int lanes : lane_counts(problem)) {
     if (!allows(options.lanes, lanes)) continue;
     int last_parts = 0;
     for (const int parts : counts) {

@@ -10,42 +10,45 @@
 
 namespace gpuwhy::norm {
 
-template <Type kType, bool kWhole, bool kUsual = false>
+template <Type kType, Variant kVariant>
 __global__ __launch_bounds__(kThreads,
                              1) void batch_norm_forward(const __grid_constant__ Launch launch) {
-  run_block<ForwardPass<kType, kWhole>, kUsual>(launch);
+  run_block<ForwardPass<kType, kVariant>>(launch);
 }
 
-template <Type kType, bool kWhole, bool kUsual = false>
+template <Type kType, Variant kVariant>
 __global__ __launch_bounds__(kThreads,
                              1) void batch_norm_backward(const __grid_constant__ Launch launch) {
-  run_block<BackwardPass<kType, kWhole>, kUsual>(launch);
+  run_block<BackwardPass<kType, kVariant>>(launch);
 }
 
 template <Type kType>
 __global__ __launch_bounds__(kThreads, kStreamingBlocks) void batch_norm_stream_forward(
     const __grid_constant__ Launch launch) {
-  stream_block<ForwardPass<kType, true>>(launch);
+  stream_block<ForwardPass<kType, Variant::kStreaming>>(launch);
 }
 
 template <Type kType>
 __global__ __launch_bounds__(kThreads, kStreamingBlocks) void batch_norm_stream_backward(
     const __grid_constant__ Launch launch) {
-  stream_block<BackwardPass<kType, true>>(launch);
+  stream_block<BackwardPass<kType, Variant::kStreaming>>(launch);
 }
 
 namespace {
 
 using Kernel = void (*)(Launch);
 // By direction, and then by Variant.
-using Kernels = std::array<std::array<Kernel, 4>, 2>;
+using Kernels = std::array<std::array<Kernel, 5>, 2>;
 
 template <Type kType>
 Kernels kernels_for() {
-  return {{{batch_norm_forward<kType, false>, batch_norm_forward<kType, true>,
-            batch_norm_forward<kType, true, true>, batch_norm_stream_forward<kType>},
-           {batch_norm_backward<kType, false>, batch_norm_backward<kType, true>,
-            batch_norm_backward<kType, true, true>, batch_norm_stream_backward<kType>}}};
+  return {
+      {{batch_norm_forward<kType, Variant::kInPieces>, batch_norm_forward<kType, Variant::kWhole>,
+        batch_norm_forward<kType, Variant::kUsual>, batch_norm_forward<kType, Variant::kWide>,
+        batch_norm_stream_forward<kType>},
+       {batch_norm_backward<kType, Variant::kInPieces>, batch_norm_backward<kType, Variant::kWhole>,
+        batch_norm_backward<kType, Variant::kUsual>, batch_norm_backward<kType, Variant::kWide>,
+        batch_norm_stream_backward<kType>}}};
 }
 
 const Kernels kKernels[] = {kernels_for<Type::kFloat32>(), kernels_for<Type::kFloat16>(),

@@ -69,7 +69,7 @@ struct Launch {
 };
 
 // Which of a type's and direction's kernels runs a launch.
-enum class Variant : int { kInPieces, kWhole, kUsual, kStreaming };
+enum class Variant : int { kInPieces, kWhole, kUsual, kWide, kStreaming };
 Variant variant_of(const Launch&);
 
 // False, with nothing queued, if the device cannot hold a cooperative grid of that size.

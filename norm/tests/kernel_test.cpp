@@ -69,7 +69,8 @@ TEST_F(Kernels, RandomLayersUnderRandomPlansAgreeWithFloat64) {
   }
   EXPECT_EQ(meetings.size(), 5u);
   EXPECT_EQ(accesses, std::set({2, 4, 8, 16}));
-  EXPECT_EQ(std::set(emulator().variants.begin(), emulator().variants.end()).size(), 4u);
+  EXPECT_THAT(emulator().variants, testing::IsSupersetOf({Variant::kInPieces, Variant::kWhole,
+                                                          Variant::kUsual, Variant::kStreaming}));
   EXPECT_GT(in_waves, 0);
   EXPECT_GT(in_registers, 0);
 }
@@ -130,6 +131,23 @@ TEST_F(Kernels, ShortBlocksWriteWhatAPersistentGridCouldNotKeep) {
       EXPECT_EQ(emulator().last_launch.runs.count, 2);
     }
   }
+}
+
+TEST_F(Kernels, WideTilesGiveAThreadTwoChannels) {
+  emulator().device.l2_bytes = 128 << 10;
+  for (const Trial& shape : std::initializer_list<Trial>{
+           {.rows = 90, .channels = 260, .parameter_type = Type::kBFloat16, .relu = true},
+           {.rows = 45, .channels = 512, .type = Type::kBFloat16, .relu = true, .residual = true},
+           {.rows = 803, .channels = 368, .type = Type::kFloat16, .in_place = true}}) {
+    Trial trial = shape;
+    trial.options = {.lanes = trial.channels * bytes_of(trial.type) / 16,
+                     .parts = trial.rows > 100 ? 2 : 5,
+                     .cache_hints = kStreams};
+    emulator().variants.clear();
+    run_trial(trial);
+    EXPECT_THAT(emulator().variants, testing::Contains(Variant::kWide).Times(2));
+  }
+  EXPECT_EQ(emulator().variants.back(), Variant::kStreaming);
 }
 
 TEST_F(Kernels, TheUsualKernelGivesTheBitsOfTheGeneralOne) {

@@ -27,8 +27,9 @@ bool is_sound(const Problem& problem, const Device& device, const Plan& plan) {
          plan.tiles * width >= problem.channels && (plan.tiles - 1) * width < problem.channels &&
          plan.waves * plan.tiles_at_once >= plan.tiles && plan.tiles_at_once <= plan.tiles &&
          plan.parts * plan.tiles_at_once <= device.sms && plan.lanes * plan.thread_rows <= 256 &&
-         width <= 256 && plan.shared_bytes <= device.shared_bytes &&
-         plan.depth <= plan.shared_batches && plan.estimate_ns > 0 &&
+         (width <= 256 || (width == problem.channels && width <= 512)) &&
+         plan.shared_bytes <= device.shared_bytes && plan.depth <= plan.shared_batches &&
+         plan.estimate_ns > 0 &&
          (plan.meeting != Meeting::kCluster || device.clusters[plan.parts] > 0) &&
          (!uses_workspace ||
           rows_of_sums * problem.channels * 8 <= workspace_bytes(problem.channels, device));

@@ -13,22 +13,26 @@ namespace gpuwhy::norm {
 //
 // After a residual, only the output shows where the ReLU cut. The first phase then reads it on the
 // side and writes g, which is the residual's gradient, and the second phase goes on from g.
-template <Type kType, bool kWhole>
+template <Type kType, Variant kVariant>
 class BackwardPass {
  public:
-  using Tile = norm::Tile<kType, kWhole>;
+  using Tile = norm::Tile<kType, kVariant>;
+  static constexpr int kOwned = Tile::kOwned;
   static constexpr int kCount = Values<kType>::kCount;
   static constexpr int kRows = kBatchVectors / 2;
-  static constexpr int kRegisterBatches = kWhole ? kBackwardRegisterBatches : 0;
+  static constexpr int kRegisterBatches = Tile::kWhole ? kBackwardRegisterBatches : 0;
   static constexpr bool kMoments = false;
 
   NORM_DEVICE BackwardPass(const Launch& launch, const Tile& tile, bool reports)
       : layer_(launch.layer), call_(launch.backward), tile_(tile), reports_(reports) {
-    if (!tile.owns_channel) return;
-    weight_.load(layer_.weight, layer_.parameter_type, tile.channel);
-    if (layer_.relu) bias_.load(layer_.bias, layer_.parameter_type, tile.channel);
-    mean_ = layer_.mean[tile.channel];
-    inverse_std_ = layer_.inverse_std[tile.channel];
+    NORM_UNROLL
+    for (int i = 0; i < kOwned; ++i) {
+      if (!tile.owns(i)) break;
+      own_[i].weight.load(layer_.weight, layer_.parameter_type, tile.channel(i));
+      if (layer_.relu) own_[i].bias.load(layer_.bias, layer_.parameter_type, tile.channel(i));
+      own_[i].mean = layer_.mean[tile.channel(i)];
+      own_[i].inverse_std = layer_.inverse_std[tile.channel(i)];
+    }
   }
 
   NORM_DEVICE bool sums_with_side() const { return call_.output; }
@@ -54,8 +58,14 @@ class BackwardPass {
   }
 
   NORM_DEVICE void prepare() {
-    scale_ = (layer_.weight ? weight_.value(layer_.parameter_type) : 1) * inverse_std_;
-    broadcast(tile_, {mean_, scale_, bias_.value(layer_.parameter_type), 0}, forward_);
+    const Type type = layer_.parameter_type;
+    float4 found[kOwned];
+    NORM_UNROLL
+    for (int i = 0; i < kOwned; ++i) {
+      own_[i].scale = (layer_.weight ? own_[i].weight.value(type) : 1) * own_[i].inverse_std;
+      found[i] = {own_[i].mean, own_[i].scale, own_[i].bias.value(type), 0};
+    }
+    broadcast(tile_, found, forward_);
     gpu::block_barrier();
     NORM_UNROLL
     for (int i = 0; i < kCount; ++i) sums_[i] = {0, 0};
@@ -71,16 +81,25 @@ class BackwardPass {
     for (int i = 0; i < kCount; ++i) pairs[i] = sums_[i];
   }
 
-  NORM_DEVICE void conclude(float2 total) {
-    const float grad_weight = total.y * inverse_std_;
-    const float share = gpu::divide(-scale_, static_cast<float>(layer_.rows));
-    float4 own = {0, 0, 0, 0};
-    if (layer_.training) own = {share * total.x, share * grad_weight * inverse_std_, 0, 0};
-    broadcast(tile_, own, correction_);
+  NORM_DEVICE void conclude(const float2 (&totals)[kOwned]) {
+    float4 found[kOwned] = {};
+    float grad_weight[kOwned];
+    NORM_UNROLL
+    for (int i = 0; i < kOwned; ++i) {
+      grad_weight[i] = totals[i].y * own_[i].inverse_std;
+      const float share = gpu::divide(-own_[i].scale, static_cast<float>(layer_.rows));
+      if (layer_.training) {
+        found[i] = {share * totals[i].x, share * grad_weight[i] * own_[i].inverse_std, 0, 0};
+      }
+    }
+    broadcast(tile_, found, correction_);
 
-    if (!reports_ || !tile_.owns_channel) return;
-    Parameter::store(call_.grad_bias, layer_.parameter_type, tile_.channel, total.x);
-    Parameter::store(call_.grad_weight, layer_.parameter_type, tile_.channel, grad_weight);
+    NORM_UNROLL
+    for (int i = 0; i < kOwned; ++i) {
+      if (!reports_ || !tile_.owns(i)) break;
+      Parameter::store(call_.grad_bias, layer_.parameter_type, tile_.channel(i), totals[i].x);
+      Parameter::store(call_.grad_weight, layer_.parameter_type, tile_.channel(i), grad_weight[i]);
+    }
   }
 
   NORM_DEVICE void write(uint4* slot, const uint4* /*side*/, int batch) const {
@@ -150,8 +169,10 @@ class BackwardPass {
   const Backward& call_;
   const Tile& tile_;
   bool reports_;
-  Parameter weight_, bias_;
-  float mean_ = 0, inverse_std_ = 0, scale_ = 0;
+  struct {
+    Parameter weight, bias;
+    float mean = 0, inverse_std = 0, scale = 0;
+  } own_[kOwned];
   float4 forward_[kCount];     // Mean, scale and bias.
   float2 sums_[kCount];        // Of g and of g c.
   float4 correction_[kCount];  // What grad_input gets besides scale g: x + y c.

@@ -14,6 +14,8 @@ namespace gpuwhy::norm {
 template <class Tile, bool kMoments>
 class Exchange {
  public:
+  using Pairs = float2[Tile::kOwned];  // Of the owned channels.
+
   NORM_DEVICE explicit Exchange(const Launch& launch) : launch_(launch), plan_(launch.plan) {
     if (!through_grid()) return;
     const int tile_width = plan_.lanes * Tile::kCount;
@@ -21,8 +23,10 @@ class Exchange {
     for (int tile = gpu::block_y(); tile < plan_.tiles; tile += plan_.tiles_at_once) {
       const int first = tile * tile_width;
       const int width = least(tile_width, launch.layer.channels - first);
-      if (gpu::thread() < width) {
-        gpu::store_for_grid(row(gpu::block_x()) + first + gpu::thread(), kAbsent);
+      NORM_UNROLL
+      for (int i = 0; i < Tile::kOwned; ++i) {
+        const int column = Tile::column(i);
+        if (column < width) gpu::store_for_grid(row(gpu::block_x()) + first + column, kAbsent);
       }
       const Slice slice = own_slice(width);
       if (two_level() && gpu::thread() < slice.width) {
@@ -36,19 +40,22 @@ class Exchange {
     if (through_grid()) token_ = gpu::grid_arrive();
   }
 
-  NORM_DEVICE void publish(const Tile& tile, float2 pair) const {
+  NORM_DEVICE void publish(const Tile& tile, const Pairs& pairs) const {
     if (plan_.meeting == Meeting::kNone) return;
     if (plan_.meeting == Meeting::kCluster) {
-      if (tile.owns_channel) for_cluster()[gpu::thread()] = present_bits(pair);
-      gpu::cluster_arrive<true>();
-    } else if (tile.owns_channel) {
-      gpu::store_for_grid(row(gpu::block_x()) + tile.channel, present_bits(pair));
+      if (tile.owns(0)) for_cluster()[gpu::thread()] = present_bits(pairs[0]);
+      return gpu::cluster_arrive<true>();
+    }
+    NORM_UNROLL
+    for (int i = 0; i < Tile::kOwned; ++i) {
+      if (!tile.owns(i)) break;
+      gpu::store_for_grid(row(gpu::block_x()) + tile.channel(i), present_bits(pairs[i]));
     }
   }
 
-  // The owned channel's pair over all rows.
-  NORM_DEVICE float2 total(const Tile& tile, float2 own, bool first_wave) const {
-    if (plan_.meeting == Meeting::kNone) return own;
+  // Replaces the part's pairs with those of all rows. A wide tile needs a meeting of two levels.
+  NORM_DEVICE void total(const Tile& tile, Pairs& pairs, bool first_wave) const {
+    if (plan_.meeting == Meeting::kNone) return;
     const Layout& layout = launch_.layout;
     const Shares shares = {plan_.parts, plan_.parts - 1, static_cast<float>(plan_.part_rows),
                            static_cast<float>(layout.parts[1].rows),
@@ -57,14 +64,12 @@ class Exchange {
     // Each of these waits also keeps this join from overwriting the last one's sums too early.
     if (plan_.meeting == Meeting::kCluster) {
       gpu::cluster_wait();
-      const float2 pair =
-          join_columns<kMoments, false>(layout.joiners, tile.width, shares, [](int column) {
-            return [column](std::uint64_t& bits, int part, bool wanted) {
-              gpu::load_from_cluster(bits, for_cluster() + column, wanted ? part : 0, wanted);
-            };
-          });
-      gpu::cluster_arrive<false>();
-      return pair;
+      pairs[0] = join_columns<kMoments, false>(layout.joiners, tile.width, shares, [](int column) {
+        return [column](std::uint64_t& bits, int part, bool wanted) {
+          gpu::load_from_cluster(bits, for_cluster() + column, wanted ? part : 0, wanted);
+        };
+      });
+      return gpu::cluster_arrive<false>();
     }
     if (first_wave && through_grid()) {
       gpu::grid_wait(token_);
@@ -74,29 +79,35 @@ class Exchange {
 
     const Slice slice = own_slice(tile.width);
     const int first = tile.first_channel + slice.start;
-    float2 pair = {0, 0};
     if (slice.width > 0) {
-      pair = join_columns<kMoments, true>(layout.slicers, slice.width, shares, [&](int column) {
+      pairs[0] = join_columns<kMoments, true>(layout.slicers, slice.width, shares, [&](int column) {
         return [top = row(0) + first + column, pitch = launch_.layer.channels](
                    std::uint64_t& bits, int part, bool wanted) {
           gpu::load_from_grid(bits, top + std::int64_t{part} * pitch, wanted);
         };
       });
     }
-    if (!two_level() || !tile.owns_channel) return pair;
+    if (!two_level() || !tile.owns(0)) return;
 
     std::uint64_t* totals = row(plan_.parts);
     if (gpu::thread() < slice.width) {
-      gpu::store_for_grid(totals + first + gpu::thread(), present_bits(pair));
+      gpu::store_for_grid(totals + first + gpu::thread(), present_bits(pairs[0]));
     }
-    for (std::uint64_t bits = kAbsent;; gpu::before_retry()) {
-      gpu::load_from_grid(bits, totals + tile.channel, true);
-      if (!is_absent(bits)) return same_bits<float2>(bits);
+    for (;; gpu::before_retry()) {
+      std::uint64_t bits[Tile::kOwned] = {};
+      bool missing = false;
+      NORM_UNROLL
+      for (int i = 0; i < Tile::kOwned; ++i) {
+        gpu::load_from_grid(bits[i], totals + tile.channel(i), i == 0 || tile.owns(i));
+        missing |= is_absent(bits[i]);
+        pairs[i] = same_bits<float2>(bits[i]);
+      }
+      if (!missing) return;
     }
   }
 
   NORM_DEVICE void leave_total(const Tile& tile, float2 total) const {
-    if (tile.owns_channel) row(plan_.parts)[tile.channel] = same_bits<std::uint64_t>(total);
+    if (tile.owns(0)) row(plan_.parts)[tile.channel(0)] = same_bits<std::uint64_t>(total);
   }
 
   // A block's shared memory must stay as it is until the rest of its cluster has read it.

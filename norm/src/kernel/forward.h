@@ -10,24 +10,29 @@ NORM_DEVICE float normalised(float centred, float scale, float bias) {
   return fmaf(centred, scale, bias);
 }
 
-template <Type kType, bool kWhole>
+template <Type kType, Variant kVariant>
 class ForwardPass {
  public:
-  using Tile = norm::Tile<kType, kWhole>;
+  using Tile = norm::Tile<kType, kVariant>;
+  static constexpr int kOwned = Tile::kOwned;
   static constexpr int kCount = Values<kType>::kCount;
   static constexpr int kRows = kBatchVectors;
-  static constexpr int kRegisterBatches = kWhole ? kForwardRegisterBatches : 0;
+  static constexpr int kRegisterBatches = Tile::kWhole ? kForwardRegisterBatches : 0;
   static constexpr bool kMoments = true;
 
   // One block of each tile `reports`: it writes what is kept for each channel.
   NORM_DEVICE ForwardPass(const Launch& launch, const Tile& tile, bool reports)
       : layer_(launch.layer), call_(launch.forward), tile_(tile), reports_(reports) {
-    if (!tile.owns_channel) return;
-    weight_.load(layer_.weight, layer_.parameter_type, tile.channel);
-    bias_.load(layer_.bias, layer_.parameter_type, tile.channel);
-    if (reports || !layer_.training) {
-      running_mean_.load(call_.running_mean, layer_.parameter_type, tile.channel);
-      running_variance_.load(call_.running_variance, layer_.parameter_type, tile.channel);
+    NORM_UNROLL
+    for (int i = 0; i < kOwned; ++i) {
+      if (!tile.owns(i)) break;
+      const Type type = layer_.parameter_type;
+      own_[i].weight.load(layer_.weight, type, tile.channel(i));
+      own_[i].bias.load(layer_.bias, type, tile.channel(i));
+      if (reports || !layer_.training) {
+        own_[i].running_mean.load(call_.running_mean, type, tile.channel(i));
+        own_[i].running_variance.load(call_.running_variance, type, tile.channel(i));
+      }
     }
   }
 
@@ -88,27 +93,25 @@ class ForwardPass {
     }
   }
 
-  NORM_DEVICE void conclude(float2 total) {
+  NORM_DEVICE void conclude(const float2 (&totals)[kOwned]) {
     const Type type = layer_.parameter_type;
-    const float rows = static_cast<float>(layer_.rows);
-    const float mean = layer_.training ? total.x : running_mean_.value(type);
-    const float variance =
-        layer_.training ? gpu::divide(total.y, rows) : running_variance_.value(type);
-    const float inverse_std = gpu::inverse_root(variance + call_.epsilon);
-    const float weight = layer_.weight ? weight_.value(type) : 1;
-    broadcast(tile_, {mean, weight * inverse_std, bias_.value(type), 0}, coefficients_);
+    float4 found[kOwned];  // The coefficients, and inverse_std.
+    NORM_UNROLL
+    for (int i = 0; i < kOwned; ++i) {
+      const float mean = layer_.training ? totals[i].x : own_[i].running_mean.value(type);
+      const float variance = layer_.training
+                                 ? gpu::divide(totals[i].y, static_cast<float>(layer_.rows))
+                                 : own_[i].running_variance.value(type);
+      const float inverse_std = gpu::inverse_root(variance + call_.epsilon);
+      const float weight = layer_.weight ? own_[i].weight.value(type) : 1;
+      found[i] = {mean, weight * inverse_std, own_[i].bias.value(type), inverse_std};
+    }
+    broadcast(tile_, found, coefficients_);
 
-    if (!reports_ || !tile_.owns_channel) return;
-    if (layer_.mean) layer_.mean[tile_.channel] = mean;
-    if (layer_.inverse_std) layer_.inverse_std[tile_.channel] = inverse_std;
-    if (!layer_.training) return;
-    const float keep = 1 - call_.momentum;
-    const float unbiased = gpu::divide(total.y, rows - 1);
-    Parameter::store(call_.running_mean, type, tile_.channel,
-                     keep * running_mean_.value(type) + call_.momentum * mean);
-    Parameter::store(call_.running_variance, type, tile_.channel,
-                     keep * running_variance_.value(type) + call_.momentum * unbiased);
-    if (call_.batches_seen && tile_.channel == 0) gpu::add_one(call_.batches_seen);
+    NORM_UNROLL
+    for (int i = 0; i < kOwned; ++i) {
+      if (reports_ && tile_.owns(i)) report(i, found[i].x, found[i].w, totals[i].y);
+    }
   }
 
   NORM_DEVICE void write(uint4* slot, const uint4* side, int batch) const {
@@ -126,6 +129,21 @@ class ForwardPass {
   }
 
  private:
+  NORM_DEVICE void report(int owned, float mean, float inverse_std, float squares) const {
+    const int channel = tile_.channel(owned);
+    if (layer_.mean) layer_.mean[channel] = mean;
+    if (layer_.inverse_std) layer_.inverse_std[channel] = inverse_std;
+    if (!layer_.training) return;
+    const Type type = layer_.parameter_type;
+    const float keep = 1 - call_.momentum;
+    const float unbiased = gpu::divide(squares, static_cast<float>(layer_.rows) - 1);
+    Parameter::store(call_.running_mean, type, channel,
+                     keep * own_[owned].running_mean.value(type) + call_.momentum * mean);
+    Parameter::store(call_.running_variance, type, channel,
+                     keep * own_[owned].running_variance.value(type) + call_.momentum * unbiased);
+    if (call_.batches_seen && channel == 0) gpu::add_one(call_.batches_seen);
+  }
+
   NORM_DEVICE void move_centre(int rows_so_far) {
     const float rows = static_cast<float>(rows_so_far);
     const float share = gpu::divide(1, rows);
@@ -162,7 +180,9 @@ class ForwardPass {
   const Forward& call_;
   const Tile& tile_;
   bool reports_;
-  Parameter weight_, bias_, running_mean_, running_variance_;
+  struct {
+    Parameter weight, bias, running_mean, running_variance;
+  } own_[kOwned];
   Values<kType> centre_, sum_, squares_;
   float4 coefficients_[kCount];  // Mean, scale and bias.
 };

@@ -96,7 +96,8 @@ NORM_DEVICE float2 join_columns(const ThreadGrid& grid, int width, const Shares&
 
 // From each thread's pairs to each owned channel's pair for the block's whole part.
 template <bool kMoments, class Tile>
-NORM_DEVICE float2 join_threads(const Tile& tile, const float2 (&pairs)[Tile::kCount]) {
+NORM_DEVICE void join_threads(const Tile& tile, const float2 (&pairs)[Tile::kCount],
+                              float2 (&joined)[Tile::kOwned]) {
   constexpr int kPitch = kThreads + 16 / Tile::kCount;
   auto* scratch = reinterpret_cast<float2*>(gpu::shared_memory());
   NORM_UNROLL
@@ -107,23 +108,33 @@ NORM_DEVICE float2 join_threads(const Tile& tile, const float2 (&pairs)[Tile::kC
   const Shares shares = {least(tile.plan.thread_rows, part.rows), part.longer,
                          static_cast<float>(part.rows_each + 1), static_cast<float>(part.rows_each),
                          static_cast<float>(part.rows)};
-  return join_columns<kMoments, false>(tile.layout.joiners, tile.width, shares, [&](int column) {
-    const Place place = tile.locate(column);
-    const float2* top = scratch + place.row * kPitch + place.column;
-    return [top, lanes = tile.plan.lanes](std::uint64_t& bits, int row, bool wanted) {
-      // A read that is not wanted costs less than a branch around it.
-      const auto found = same_bits<std::uint64_t>(top[wanted ? row * lanes : 0]);
-      bits = wanted ? found : 0;
-    };
-  });
+  // In a wide tile no threads share a column, so the second join needs no barrier before it.
+  NORM_UNROLL
+  for (int i = 0; i < Tile::kOwned; ++i) {
+    const int first = i * kThreads;
+    joined[i] = join_columns<kMoments, false>(
+        tile.layout.joiners, tile.width - first, shares, [&](int column) {
+          const Place place = tile.locate(first + column);
+          const float2* top = scratch + place.row * kPitch + place.column;
+          return [top, lanes = tile.plan.lanes](std::uint64_t& bits, int row, bool wanted) {
+            // A read that is not wanted costs less than a branch around it.
+            const auto found = same_bits<std::uint64_t>(top[wanted ? row * lanes : 0]);
+            bits = wanted ? found : 0;
+          };
+        });
+  }
 }
 
 // Hands each owned channel's coefficients to the threads that move that channel.
 template <class Tile>
-NORM_DEVICE void broadcast(const Tile& tile, float4 own, float4 (&all)[Tile::kCount]) {
+NORM_DEVICE void broadcast(const Tile& tile, const float4 (&own)[Tile::kOwned],
+                           float4 (&all)[Tile::kCount]) {
   auto* shared = reinterpret_cast<float4*>(gpu::shared_memory());
-  const Place place = tile.locate(gpu::thread());
-  if (tile.owns_channel) shared[place.row * tile.plan.lanes + place.column] = own;
+  NORM_UNROLL
+  for (int i = 0; i < Tile::kOwned; ++i) {
+    const Place place = tile.locate(Tile::column(i));
+    if (tile.owns(i)) shared[place.row * tile.plan.lanes + place.column] = own[i];
+  }
   gpu::block_barrier();
   NORM_UNROLL
   for (int i = 0; i < Tile::kCount; ++i) all[i] = shared[i * tile.plan.lanes + tile.lane];

@@ -32,12 +32,16 @@ NORM_DEVICE Launch as_usual(Launch launch) {
 
 // The grid is `parts` by `tiles_at_once` blocks. A persistent launch both sums and writes.
 // Evaluation only writes, and the two-pass fall-back is one launch for each.
-template <class Direction, bool kUsual>
+template <class Direction>
 NORM_DEVICE void run_block(const Launch& given) {
-  const Launch launch = kUsual ? as_usual(given) : given;
+  using Tile = typename Direction::Tile;
+  Launch launch = Tile::kVariant == Variant::kUsual ? as_usual(given) : given;
+  if (Tile::kVariant == Variant::kWide) {
+    launch.sums = launch.writes = true;
+    launch.plan.meeting = Meeting::kGridTwoLevel;
+  }
   prefetch_head(launch.head);
   const Plan& plan = launch.plan;
-  using Tile = typename Direction::Tile;
   Exchange<Tile, Direction::kMoments> exchange(launch);
   exchange.arrive();
   NORM_ROLLED
@@ -57,24 +61,24 @@ NORM_DEVICE void run_block(const Launch& given) {
     }
     direction.prepare();
 
-    float2 pair = {0, 0};
+    float2 joined[Tile::kOwned] = {};
     if (launch.sums) {
       ring.sum(direction, launch.writes);
       float2 pairs[Direction::kCount];
       direction.thread_pairs(pairs);
-      pair = join_threads<Direction::kMoments>(tile, pairs);
-      exchange.publish(tile, pair);
+      join_threads<Direction::kMoments>(tile, pairs, joined);
+      exchange.publish(tile, joined);
       if (!launch.writes) continue;
       ring.start_writing(direction, true);
       // DRAM has nothing else to do during the meeting.
       if (index + plan.tiles_at_once < plan.tiles) direction.prefetch_next_wave();
     }
-    pair = exchange.total(tile, pair, first_wave);
+    exchange.total(tile, joined, first_wave);
     if (!launch.writes) {
-      exchange.leave_total(tile, pair);
+      exchange.leave_total(tile, joined[0]);
       continue;
     }
-    direction.conclude(pair);
+    direction.conclude(joined);
     ring.write(direction);
     exchange.end_wave();
   }
@@ -93,11 +97,11 @@ NORM_DEVICE void stream_block(const Launch& launch) {
   Ring<Direction, 0> ring(plan, tile.part);
   ring.start_writing(direction, false);
   float2 total = {0, 0};
-  if (tile.owns_channel && (launch.layer.training || launch.is_backward)) {
-    total = static_cast<const float2*>(launch.layer.workspace)[tile.channel];
+  if (tile.owns(0) && (launch.layer.training || launch.is_backward)) {
+    total = static_cast<const float2*>(launch.layer.workspace)[tile.channel(0)];
   }
   direction.prepare();
-  direction.conclude(total);
+  direction.conclude({total});
   ring.write(direction);
 }
 

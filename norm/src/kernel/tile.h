@@ -18,14 +18,16 @@ NORM_DEVICE Place place_in(const ThreadGrid& grid, int index) {
 }
 
 // A thread has two jobs. It moves one vector of every `thread_rows`th row of its block's part. And
-// if `owns_channel`, it does the arithmetic that one channel of the tile needs once.
+// it does the arithmetic that a channel needs once, for each of its `kOwned` that lies in the tile.
 //
 // Unless `kWhole`, rows are not aligned to 16 bytes, and a vector is gathered from smaller pieces.
 // They lie a row of threads apart, so that each access of a warp is still contiguous.
-template <Type kTensorType, bool kWholeVectors>
+template <Type kTensorType, Variant kKernelVariant>
 struct Tile {
   static constexpr Type kType = kTensorType;
-  static constexpr bool kWhole = kWholeVectors;
+  static constexpr Variant kVariant = kKernelVariant;
+  static constexpr bool kWhole = kVariant != Variant::kInPieces;
+  static constexpr int kOwned = kVariant == Variant::kWide ? kWideChannels / kThreads : 1;
   static constexpr int kCount = Values<kType>::kCount;
   static constexpr int kElementBytes = kVectorBytes / kCount;
 
@@ -39,15 +41,11 @@ struct Tile {
   int pieces;  // Of its vector that lie inside the tile.
   std::int64_t offset_bytes;
   unsigned step_bytes;
-  bool owns_channel;
-  int channel;
 
   NORM_DEVICE Tile(const Launch& launch, int index, const Part& its_part, std::int64_t part_start)
       : plan(launch.plan), layout(launch.layout), part(its_part) {
     first_channel = index * plan.lanes * kCount;
     width = least(plan.lanes * kCount, launch.layer.channels - first_channel);
-    owns_channel = gpu::thread() < width;
-    channel = first_channel + gpu::thread();
 
     const Place place = place_in(layout.movers, gpu::thread());
     lane = place.column;
@@ -62,6 +60,10 @@ struct Tile {
     offset_bytes = first_row * row_bytes + (first_channel * kElementBytes + lane * piece_bytes);
     step_bytes = plan.thread_rows * row_bytes;
   }
+
+  NORM_DEVICE static int column(int owned) { return owned * kThreads + gpu::thread(); }
+  NORM_DEVICE bool owns(int owned) const { return column(owned) < width; }
+  NORM_DEVICE int channel(int owned) const { return first_channel + column(owned); }
 
   // Which lane moves a channel of the tile (column), as which element of its vector (row).
   NORM_DEVICE Place locate(unsigned column) const {

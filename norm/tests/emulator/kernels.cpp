@@ -6,12 +6,14 @@
 namespace gpuwhy::norm {
 namespace {
 
-template <template <Type, bool> class Direction, Type kType>
+template <template <Type, Variant> class Direction, Type kType>
 KernelFunction by_variant(Variant variant) {
-  if (variant == Variant::kInPieces) return run_block<Direction<kType, false>, false>;
-  if (variant == Variant::kWhole) return run_block<Direction<kType, true>, false>;
-  if (variant == Variant::kUsual) return run_block<Direction<kType, true>, true>;
-  return stream_block<Direction<kType, true>>;
+  using enum Variant;
+  if (variant == kInPieces) return run_block<Direction<kType, kInPieces>>;
+  if (variant == kWhole) return run_block<Direction<kType, kWhole>>;
+  if (variant == kUsual) return run_block<Direction<kType, kUsual>>;
+  if (variant == kWide) return run_block<Direction<kType, kWide>>;
+  return stream_block<Direction<kType, kStreaming>>;
 }
 
 template <Type kType>

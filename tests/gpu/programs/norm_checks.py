@@ -114,6 +114,8 @@ def larger_than_the_chip():
     )
     layer_agrees((100, 200, 56, 56), torch.float16, relu=True, residual=True)
     layer_agrees((101, 368, 55, 55), torch.float16)
+    _kernels.options = _library.Options(lanes=46)  # A wide tile.
+    layer_agrees((101, 368, 55, 55), torch.bfloat16, relu=True, residual=True)
 
 
 @check

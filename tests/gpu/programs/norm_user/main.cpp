@@ -100,6 +100,8 @@ int main(int argument_count, char**) {
     check_layer(4400, 72, options, fused);
     options.cache_hints = norm::kEvictLastReads;
     check_layer(2200, 72, options, fused);
+    options.lanes = 92;  // A wide tile.
+    check_layer(102, 368, options, fused);
   }
   return cudaDeviceSynchronize() != cudaSuccess;
 }
