@@ -1,4 +1,5 @@
-// The constants are fitted to the plans that `bench/norm_sweep.py --plans` timed on an H200.
+// The constants are fitted to timings of many plans on an H100 and an H200, such as
+// `bench/norm_sweep.py --plans` makes.
 #include "estimate.h"
 
 #include <algorithm>
@@ -11,20 +12,23 @@
 namespace gpuwhy::norm {
 namespace {
 
-constexpr double kWaveNs = 1600;  // For the first bytes to come, and for a block to join its sums.
-constexpr double kClusterNs = 950;
-constexpr double kGridNs = 800;
-constexpr double kSecondLevelNs = 500;
-constexpr double kArrivalNs = 400;  // Lost by the last warp, unless it has no rows.
-constexpr double kWideNs = 2000;    // For a second channel a thread, in a kernel with no constants.
-constexpr double kSumNs = 0.25;     // For a block to read another's sum.
+constexpr double kWaveNs = 2500;  // For the first bytes to come, and for a block to join its sums.
+constexpr double kClusterNs = 880;
+constexpr double kGridNs = 960;
+constexpr double kSecondLevelNs = 640;
+constexpr double kTripNs = 900;     // For each further trip that the other blocks' sums take.
+constexpr double kArrivalNs = 290;  // Lost by the last warp, unless it has no rows.
+constexpr double kWideNs = 2000;    // For a wide tile's longer code. A guess, on the high side.
 constexpr double kLaunchNs = 2500;
-constexpr double kBatchNs = 320;     // For an SM to issue one batch of one phase.
-constexpr double kLineNs = 0.7;      // For an SM to ask for a line, in a phase that only reads.
-constexpr double kUsableL2 = 0.18;   // The halves of L2 mirror each other, and writes take room.
-constexpr double kL2OverDram = 1.5;  // In bandwidth.
-constexpr double kStreamingTime = 0.93;  // Over that of blocks that each keep to a part.
-constexpr double kStreamingLaunchNs = 4000;
+constexpr double kHandOverNs = 4800;  // From blocks that have summed to short blocks.
+constexpr double kBatchNs = 370;      // For an SM to issue one batch of one phase,
+constexpr double kUsualShare = 0.8;   // and the share of that which the usual kernel takes.
+constexpr double kLineNs = 0.63;      // For an SM to ask for a line, in a phase that only reads.
+constexpr double kDrift = 0.8;        // Of the bytes that two tiles share, how many come twice.
+constexpr double kIdleSms = 0.17;   // What DRAM loses for each share of the SMs that has no block.
+constexpr double kUsableL2 = 0.18;  // The halves of L2 mirror each other, and writes take room.
+constexpr double kL2OverDram = 1.55;    // In bandwidth.
+constexpr double kStreamingTime = 0.9;  // Over that of blocks that each keep to a part.
 
 // Bytes in the aligned units that a run touches, over its own, less one. Runs start at multiples of
 // `step`.
@@ -47,18 +51,22 @@ Access access_of(const Problem& problem, const Plan& plan) {
   const int bytes = plan.lanes * kVectorBytes;
   const double lines = waste(bytes, row_bytes, kLineBytes);
   Access access{(1 + lines) * bytes / kLineBytes,
-                1 + 0.12 * lines + 2.3 * waste(bytes, row_bytes, 32) + 3.0 / bytes};
+                1 + 0.12 * lines + 1.1 * waste(bytes, row_bytes, 32) + 0.3 / bytes};
   if (plan.waves > 1) {
     // The rest of a line comes in another wave, long after L2 has let it go.
     const std::int64_t span = std::int64_t{bytes} * plan.tiles_at_once;
-    access.slowdown *=
-        1 + 0.47 * waste(span, row_bytes, kLineBytes) + 9 / static_cast<double>(span);
+    access.slowdown *= 1 + 0.56 * waste(span, row_bytes, kLineBytes) +
+                       3.0 / static_cast<double>(span) + 5.8 / bytes;
   }
+  // The blocks of a part drift apart, until L2 no longer has what one fetched for both.
+  access.slowdown += kDrift * waste(bytes, row_bytes, 64) * plan.reread_share;
   return access;
 }
 
 double meeting_ns(const Problem& problem, const Plan& plan) {
-  const double sums_ns = kSumNs * plan.parts * layout_of(problem, plan).slicers.width;
+  const ThreadGrid slicers = layout_of(problem, plan).slicers;
+  const auto trips = static_cast<double>(divide_up(plan.parts, slicers.rows * kSumsPerTrip));
+  const double sums_ns = kTripNs * (trips - 1);
   const double arrival_ns = plan.lanes * plan.thread_rows > kThreads - 32 ? kArrivalNs : 0;
   switch (plan.meeting) {
     case Meeting::kNone:
@@ -76,6 +84,13 @@ double meeting_ns(const Problem& problem, const Plan& plan) {
   return 0;
 }
 
+// Not all that `variant_of` asks is part of the problem.
+bool may_be_usual(const Problem& problem, const Plan& plan) {
+  return problem.pass != Pass::kEvaluation && !problem.residual &&
+         plan.access_bytes == kVectorBytes && !is_wide(problem.type, plan) &&
+         (plan.cache_hints & ~kWholeLines) == kEvictLastReads;
+}
+
 // Two limits that are close both count.
 double soft_max(double a, double b) { return std::pow(std::pow(a, 8) + std::pow(b, 8), 1.0 / 8); }
 
@@ -86,37 +101,42 @@ double estimate_ns(const Problem& problem, const Device& device, const Plan& pla
   const double tensor_bytes =
       static_cast<double>(problem.rows) * problem.channels * bytes_of(problem.type);
   const double wave_bytes = tensor_bytes / plan.waves;
+  const double idle = 1 - static_cast<double>(plan.parts) * plan.tiles_at_once / device.sms;
+  const double wave_ns =
+      wave_bytes * access.slowdown * (1 + kIdleSms * idle) / device.dram_bytes_per_ns;
+  const double batch_ns = kBatchNs * (may_be_usual(problem, plan) ? kUsualShare : 1);
 
   // A phase reads so many tensors' worth into the SMs and writes so many. L2 holds some.
   const auto phase_ns = [&](double read, double written, double in_l2) {
     const double lines = written > 0 ? 0 : read * plan.part_rows * access.lines_per_row;
-    const double sm_ns = plan.batches * kBatchNs + lines * kLineNs;
+    const double sm_ns = plan.batches * batch_ns + lines * kLineNs;
     const double tensors =
         std::max(written + std::max(read - in_l2, 0.0), (read + written) / kL2OverDram);
-    return soft_max(sm_ns, tensors * wave_bytes * access.slowdown / device.dram_bytes_per_ns);
+    return soft_max(sm_ns, tensors * wave_ns);
   };
   const auto streamed_ns = [&](double tensors) {
-    return kStreamingLaunchNs + kStreamingTime * tensors * tensor_bytes / device.dram_bytes_per_ns;
+    return kStreamingTime * tensors * tensor_bytes / device.dram_bytes_per_ns;
   };
 
   const bool backward = problem.pass == Pass::kBackward, streams = plan.cache_hints & kStreams;
   const double residual = problem.residual ? 1 : 0;
   if (problem.pass == Pass::kEvaluation) {
-    return streams ? kWaveNs + streamed_ns(2 + residual)
+    return streams ? kWaveNs + kLaunchNs + streamed_ns(2 + residual)
                    : plan.waves * (kWaveNs + phase_ns(1 + residual, 1, 0));
   }
   const double first_ns = kWaveNs + meeting_ns(problem, plan) +
                           (backward ? phase_ns(2 + residual, residual, 0) : phase_ns(1, 0, 0));
   const double read = backward ? 2 * plan.reread_share : plan.reread_share + residual;
   if (streams && plan.meeting == Meeting::kTwoPass) {
-    return plan.waves * first_ns + streamed_ns(read + 1);
+    return plan.waves * first_ns + kHandOverNs + streamed_ns(read + 1);
   }
   const double left = static_cast<double>(plan.streamed_batches) / plan.batches, kept = 1 - left;
   const double left_read = left * (backward ? 2 : 1 + residual);
   const double in_l2 = std::min(kUsableL2 * static_cast<double>(device.l2_bytes) / wave_bytes,
                                 (backward ? 2 : 1) * (plan.reread_share - left));
   const double second_ns = kept * phase_ns((read - left_read) / kept, 1, in_l2 / kept);
-  return plan.waves * (first_ns + second_ns) + (streams ? streamed_ns(left_read + left) : 0);
+  return plan.waves * (first_ns + second_ns) +
+         (streams ? kHandOverNs + streamed_ns(left_read + left) : 0);
 }
 
 }  // namespace gpuwhy::norm
