@@ -3,7 +3,7 @@
 
 Each is a CUDA graph, replayed in turns with a cold L2. FOLDER gets one CSV file for each, so that
 `gpuwhy diff FOLDER/best_peer.csv FOLDER/gpuwhy.csv` draws the result. With --plans, the scheduler's
-other candidates are timed too, into FOLDER/plans.jsonl.
+other candidates are timed too, into FOLDER/plans.jsonl. Needs a GPU with 64 GB.
 """
 
 import argparse
@@ -159,6 +159,7 @@ def compare(
         row["copy"] = min(row["copy"], row.pop("negate", row["copy"]))
         row["best_peer"] = min(row[name] for name in peers)
         row["error"] = distance(captured["gpuwhy"][1], captured["pytorch"][1])
+        del captured
         yield direction, row
 
 
@@ -241,12 +242,13 @@ def main() -> None:
     parser.add_argument("--plans", action="store_true")
     arguments = parser.parse_args()
     arguments.folder.mkdir(parents=True, exist_ok=True)
-    shapes = all_shapes()
+    # The largest first, so that the others fit into the memory that PyTorch keeps from it.
+    shapes = sorted(all_shapes(), key=lambda shape: -shape.bytes)
     with gpu_lock(alone=False):
         timer = ColdTimer()
         for shape in shapes:  # Loads cuDNN's kernels.
             Layer(shape).peer(by_pytorch)
-    compiled = compile_some(shapes, arguments.compile_seconds)
+    compiled = compile_some(all_shapes(), arguments.compile_seconds)
 
     files = {name: (arguments.folder / f"{name}.csv").open("w", 1) for name in VARIANTS}
     for file in files.values():
