@@ -221,7 +221,8 @@ def summarise(results: list[tuple[Shape, str, dict[str, float]]]) -> None:
         gains = [row["best_peer"] / row["gpuwhy"] for _, row in rows]
         print(
             f"{direction}: {statistics.geometric_mean(gains):.2f}x the best peer over {len(rows)}"
-            f" of {len(all_shapes())} shapes ({sum('compile' in row for _, row in rows)} with torch.compile),"
+            f" of {len(all_shapes())} shapes"
+            f" ({sum('compile' in row for _, row in rows)} with torch.compile),"
             f" {min(gains):.2f}x at worst"
         )
         for label, low, high in (("20 to 50 MB", 20e6, 50 << 20), ("larger", 50 << 20, 1e15)):
