@@ -19,6 +19,7 @@ std::string why_not(Meeting meeting, const Device& device, const Options& option
     if (!device.cooperative) return "the device has no cooperative launch";
     if (!options.persistent) return "the options rule out a persistent grid";
   }
+  if (options.lanes != kAny || options.parts != kAny) return "the options fix an unsuitable cut";
   return "no cut of this shape suits it";
 }
 

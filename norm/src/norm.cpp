@@ -120,6 +120,7 @@ void run(Launch launch, const Problem& problem, Options options) {
     require(options.persistent, "the device refused the grid");
     options.persistent = 0;
     options.meeting = kAny;
+    if (is_wide(problem.type, launch.plan)) options.lanes = kAny;
     return run(launch, problem, options);
   }
   if (launch.writes) {

@@ -212,6 +212,8 @@ TEST_F(Kernels, GridLargerThanTheContextHoldsFallsBack) {
   emulator().cooperative_blocks = 1;
   const Trial trial = {.rows = 900, .channels = 32, .options = meeting_by(Meeting::kGrid)};
   EXPECT_NE(run_trial(trial).forward.meeting, Meeting::kGrid);
+  const Trial wide = {.rows = 102, .channels = 368, .options = {.lanes = 92}};
+  EXPECT_NE(run_trial(wide).forward.meeting, Meeting::kGridTwoLevel);
 }
 
 TEST_F(Kernels, NanStaysInItsChannelEvenWithTheBitsThatMeanAbsent) {

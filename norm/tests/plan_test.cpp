@@ -120,6 +120,13 @@ TEST(Scheduler, ShortBlocksGetOnlyWhatNeitherTheChipNorL2Holds) {
   EXPECT_EQ(make_plan(problem, kH200, {.persistent = 0}).streamed_batches, 0);
 }
 
+TEST(Scheduler, WholeRowsOf368ChannelsAreOneTile) {
+  const Problem problem = half_images(256, 368, 56);
+  EXPECT_EQ(make_plan(problem, kH200).tiles, 1);
+  EXPECT_THAT(explain(problem, kH200, {.lanes = 46}),
+              testing::HasSubstr("two passes        the options fix an unsuitable cut"));
+}
+
 TEST(Scheduler, SparesSms) {
   const Plan plan = make_plan(half_images(256, 64, 56), kH200, {.spare_sms = 20});
   EXPECT_LE(plan.parts * plan.tiles_at_once, 112);
