@@ -66,7 +66,7 @@ Access access_of(const Problem& problem, const Plan& plan) {
 double meeting_ns(const Problem& problem, const Plan& plan) {
   const ThreadGrid slicers = layout_of(problem, plan).slicers;
   const auto trips = static_cast<double>(divide_up(plan.parts, slicers.rows * kSumsPerTrip));
-  const double sums_ns = kTripNs * (trips - 1);
+  const double trips_ns = kTripNs * (trips - 1);
   const double arrival_ns = plan.lanes * plan.thread_rows > kThreads - 32 ? kArrivalNs : 0;
   switch (plan.meeting) {
     case Meeting::kNone:
@@ -74,21 +74,14 @@ double meeting_ns(const Problem& problem, const Plan& plan) {
     case Meeting::kCluster:
       return kClusterNs;
     case Meeting::kGrid:
-      return kGridNs + sums_ns + arrival_ns / plan.waves;
+      return kGridNs + trips_ns + arrival_ns / plan.waves;
     case Meeting::kGridTwoLevel:
-      return kGridNs + kSecondLevelNs + sums_ns + arrival_ns / plan.waves +
+      return kGridNs + kSecondLevelNs + trips_ns + arrival_ns / plan.waves +
              (is_wide(problem.type, plan) ? kWideNs : 0);
     case Meeting::kTwoPass:
-      return kLaunchNs + sums_ns;
+      return kLaunchNs + trips_ns;
   }
   return 0;
-}
-
-// Not all that `variant_of` asks is part of the problem.
-bool may_be_usual(const Problem& problem, const Plan& plan) {
-  return problem.pass != Pass::kEvaluation && !problem.residual &&
-         plan.access_bytes == kVectorBytes && !is_wide(problem.type, plan) &&
-         (plan.cache_hints & ~kWholeLines) == kEvictLastReads;
 }
 
 // Two limits that are close both count.
@@ -104,7 +97,9 @@ double estimate_ns(const Problem& problem, const Device& device, const Plan& pla
   const double idle = 1 - static_cast<double>(plan.parts) * plan.tiles_at_once / device.sms;
   const double wave_ns =
       wave_bytes * access.slowdown * (1 + kIdleSms * idle) / device.dram_bytes_per_ns;
-  const double batch_ns = kBatchNs * (may_be_usual(problem, plan) ? kUsualShare : 1);
+  const bool usual =
+      problem.pass != Pass::kEvaluation && !problem.residual && is_usual(problem.type, plan);
+  const double batch_ns = kBatchNs * (usual ? kUsualShare : 1);
 
   // A phase reads so many tensors' worth into the SMs and writes so many. L2 holds some.
   const auto phase_ns = [&](double read, double written, double in_l2) {

@@ -18,23 +18,24 @@ Part part_of(int rows, const Problem& problem, const Plan& plan) {
           (batches - 1) % plan.shared_batches};
 }
 
-// Whether it makes the choices that `as_usual` turns into constants.
-bool is_usual(const Launch& launch) {
-  const Plan& plan = launch.plan;
-  const Layer& layer = launch.layer;
-  return launch.sums && launch.writes && layer.training && layer.parameter_type == Type::kFloat32 &&
-         !launch.forward.residual && !launch.backward.output &&
-         plan.depth == std::min(kUsualDepth, plan.batches) && plan.streamed_batches == 0 &&
+}  // namespace
+
+bool is_usual(Type type, const Plan& plan) {
+  return plan.access_bytes == kVectorBytes && !is_wide(type, plan) &&
+         plan.meeting != Meeting::kTwoPass && plan.streamed_batches == 0 &&
+         plan.depth == std::min(kUsualDepth, plan.batches) &&
          (plan.cache_hints & (kEvictLastReads | kEvictWrites)) == kEvictLastReads;
 }
-
-}  // namespace
 
 Variant variant_of(const Launch& launch) {
   if (launch.streams()) return Variant::kStreaming;
   if (launch.plan.access_bytes < kVectorBytes) return Variant::kInPieces;
-  if (is_wide(launch.layer.type, launch.plan)) return Variant::kWide;
-  return is_usual(launch) ? Variant::kUsual : Variant::kWhole;
+  const Layer& layer = launch.layer;
+  if (is_wide(layer.type, launch.plan)) return Variant::kWide;
+  const bool usual = layer.training && layer.parameter_type == Type::kFloat32 &&
+                     !launch.forward.residual && !launch.backward.output &&
+                     is_usual(layer.type, launch.plan);
+  return usual ? Variant::kUsual : Variant::kWhole;
 }
 
 Plan streaming_plan(const Problem& problem) {

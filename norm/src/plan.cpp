@@ -163,16 +163,21 @@ int evictions(const Problem& problem, const Device& device, const Options& optio
   return kEvictLastReads | (needs_room ? kEvictWrites : 0);
 }
 
-// The batches of each part that a grid with two levels can leave to short blocks: those that are
-// neither on the chip nor likely to be in L2.
-int batches_to_stream(const Problem& problem, const Device& device, const Plan& plan) {
-  if (plan.meeting != Meeting::kGridTwoLevel) return 0;
+// The same plan with short blocks at its end. A grid with two levels leaves them the batches of
+// each part that are neither on the chip nor likely to be in L2.
+Plan with_streaming(const Problem& problem, const Device& device, const Options& options,
+                    Plan plan) {
+  plan.cache_hints |= kStreams;
+  if (plan.meeting != Meeting::kGridTwoLevel) return plan;
+  // The short blocks would push the output out anyway.
+  if (options.cache_hints == kAny) plan.cache_hints |= kEvictWrites;
   const std::int64_t in_l2 = device.l2_bytes * kL2Percent / 100 / device.sms / kBatchBytes;
   const std::int64_t last_rows = problem.rows - std::int64_t{plan.parts - 1} * plan.part_rows;
   const std::int64_t batches =
       std::min(plan.batches - plan.register_batches - plan.shared_batches - in_l2,
                (last_rows - 1) / (batch_rows(problem) * plan.thread_rows));
-  return static_cast<int>(std::max<std::int64_t>(batches, 0));
+  plan.streamed_batches = static_cast<int>(std::max<std::int64_t>(batches, 0));
+  return plan;
 }
 
 // With rows left to write, and where several such blocks fit on each of many SMs.
@@ -180,7 +185,7 @@ bool may_stream(const Problem& problem, const Device& device, const Options& opt
                 const Plan& plan) {
   constexpr int kMostChannels = 1 << 16;
   if (plan.meeting != Meeting::kTwoPass && problem.pass != Pass::kEvaluation &&
-      batches_to_stream(problem, device, plan) == 0) {
+      plan.streamed_batches == 0) {
     return false;
   }
   if (plan.access_bytes < kVectorBytes || problem.channels > kMostChannels ||
@@ -207,18 +212,14 @@ void add_plans(const Problem& problem, const Device& device, const Options& opti
     plan.waves = static_cast<int>(divide_up(plan.tiles, room));
     plan.tiles_at_once = static_cast<int>(divide_up(plan.tiles, plan.waves));
     plan.cache_hints |= evictions(problem, device, options, plan);
-    const auto add = [&] {
-      plan.estimate_ns = estimate_ns(problem, device, plan);
-      plans.push_back(plan);
+    const auto add = [&](Plan candidate) {
+      candidate.estimate_ns = estimate_ns(problem, device, candidate);
+      plans.push_back(candidate);
     };
-    const bool streams = may_stream(problem, device, options, plan);
-    if (!streams || options.cache_hints == kAny) add();
-    plan.cache_hints |= kStreams;
-    if (plan.meeting == Meeting::kGridTwoLevel && options.cache_hints == kAny) {
-      plan.cache_hints |= kEvictWrites;  // The short blocks would push the output out anyway.
-    }
-    plan.streamed_batches = batches_to_stream(problem, device, plan);
-    if (streams) add();
+    const Plan streaming = with_streaming(problem, device, options, plan);
+    const bool streams = may_stream(problem, device, options, streaming);
+    if (!streams || options.cache_hints == kAny) add(plan);
+    if (streams) add(streaming);
   }
 }
 

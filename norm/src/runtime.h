@@ -68,6 +68,9 @@ struct Launch {
   int blocks_y() const { return streams() ? runs.count : plan.tiles_at_once; }
 };
 
+// Whether the plan makes the choices that `as_usual` turns into constants. The layer must too.
+bool is_usual(Type, const Plan&);
+
 // Which of a type's and direction's kernels runs a launch.
 enum class Variant : int { kInPieces, kWhole, kUsual, kWide, kStreaming };
 Variant variant_of(const Launch&);
