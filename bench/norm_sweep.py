@@ -3,7 +3,7 @@
 
 Each is a CUDA graph, replayed in turns with a cold L2. FOLDER gets one CSV file for each, so that
 `gpuwhy diff FOLDER/best_peer.csv FOLDER/gpuwhy.csv` draws the result. With --plans, the scheduler's
-other candidates are timed too, into FOLDER/plans.jsonl. Needs a GPU with 64 GB.
+other candidates are timed too, into FOLDER/plans.jsonl. It fits an H100's 80 GB.
 """
 
 import argparse
