@@ -1,11 +1,10 @@
 #!/usr/bin/env python3
 """Holds `gpuwhy memory` against PyTorch's peak, the driver's figure and a search for the largest
-batch; then times `--memory` in turns with PyTorch's own history. It needs the GPU to itself.
+batch. It needs the GPU to itself. overhead.py times the recording of tensors.
 """
 
 import argparse
 import json
-import statistics
 import subprocess
 import sys
 import tempfile
@@ -24,16 +23,16 @@ def output_of(*command: object) -> Any:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("gpuwhy")
-    parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--python", default=sys.executable)
     parser.add_argument("--cupti", default="")
+    parser.add_argument("--keep", type=Path, metavar="FOLDER", help="for the recordings")
     parser.add_argument("--no-cudnn", action="store_true")
     arguments = parser.parse_args()
     program = [arguments.python, WORKLOAD, *["--no-cudnn"] * arguments.no_cudnn]
     with tempfile.TemporaryDirectory() as scratch:
-        folder = Path(scratch) / "recording"
-        run = [arguments.gpuwhy, "run", "-f", "-o", folder, "--cupti", arguments.cupti]
         for model, batch in BATCHES.items():
+            folder = (arguments.keep or Path(scratch)) / model
+            run = [arguments.gpuwhy, "run", "-f", "-o", folder, "--cupti", arguments.cupti]
             own = output_of(*run, "--", *program, model, batch)
             ours = output_of(arguments.gpuwhy, "memory", folder, "--json")
             found = output_of(*program, model, batch, "--search")["largest"]
@@ -41,21 +40,9 @@ def main() -> None:
                 f"{model}: peak x{ours['peak_allocated_bytes'] / own['peak']:.4f} of PyTorch's, "
                 f"account x{ours['peak']['process_bytes'] / own['used']:.4f} of the driver's, "
                 f"largest batch {int(batch * ours['largest_batch_scale'])} against {found} "
-                f"(batch seen: {ours['batch']})"
+                f"(batch seen: {ours['batch']}; {own})",
+                flush=True,
             )
-        small = [*program, "transformer", 1]
-        ways = {
-            "bare": small,
-            "PyTorch's history": [*small, "--history"],
-            "default": [*run, "--", *small],
-            "--memory": [*run, "--memory", "--", *small],
-        }
-        rounds = [
-            {name: output_of(*command)["step_s"] for name, command in ways.items()}
-            for _ in range(arguments.rounds)
-        ]
-        for name in ways if rounds else ():
-            print(f"{name}: x{statistics.median(each[name] / each['bare'] for each in rounds):.3f}")
 
 
 if __name__ == "__main__":

@@ -64,7 +64,7 @@ def search(step: Step, low: int) -> int:
     high = 2 * low
     while fits(step, high):
         low, high = high, 2 * high
-    while high - low > max(1, low // 100):
+    while high - low > max(1, low // 50):
         middle = (low + high) // 2
         low, high = (middle, high) if fits(step, middle) else (low, middle)
     return low
@@ -76,26 +76,20 @@ def main() -> None:
     parser.add_argument("batch", type=int)
     parser.add_argument("--steps", type=int, default=60)
     parser.add_argument("--search", action="store_true", help="for the largest batch instead")
-    parser.add_argument("--history", action="store_true", help="PyTorch's own, with stacks")
     parser.add_argument("--no-cudnn", action="store_true")
     arguments = parser.parse_args()
     torch.backends.cudnn.enabled = not arguments.no_cudnn
-    if arguments.history:
-        torch.cuda.memory._record_memory_history()
+    torch.set_float32_matmul_precision("high")
     step = training_step(arguments.model)
     if arguments.search:
         print(json.dumps({"largest": search(step, arguments.batch)}))
         return
-    times = []
     for _ in range(arguments.steps):
-        start = time.perf_counter()
         step(arguments.batch)
-        torch.cuda.synchronize()
-        times.append(time.perf_counter() - start)
+    torch.cuda.synchronize()
     time.sleep(0.4)  # For a reading of NVML's.
     free, total = torch.cuda.mem_get_info()
-    seen = {"peak": torch.cuda.max_memory_allocated(), "used": total - free}
-    print(json.dumps(seen | {"step_s": sorted(times)[len(times) // 2]}))
+    print(json.dumps({"peak": torch.cuda.max_memory_allocated(), "used": total - free}))
 
 
 if __name__ == "__main__":

@@ -6,17 +6,20 @@ graph, replayed in turns with a cold L2. Prints a line of JSON for each shape an
 summaries, and with diffusers installed, a VAE decoder before and after `convert`.
 """
 
+import argparse
 import copy
 import functools
 import importlib.util
 import json
 import statistics
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, TextIO
 
 import torch
 from gpuwhy import norm
-from norm_timing import ColdTimer, gpu_lock
+from gpuwhy.norm import _kernels, _library
+from norm_plans import DIRECTIONS, try_plans
+from norm_timing import ColdTimer, distance, gpu_lock
 from torch.nn import functional
 
 GROUPS = 32
@@ -51,7 +54,7 @@ def images(samples: int, channels: int, side: int) -> Any:
 
 
 def relative_error(found: Any, expected: Any) -> float:
-    return float((found.detach() - expected.detach()).abs_().max() / expected.detach().abs().max())
+    return distance(found, expected) / float(expected.detach().abs().max())
 
 
 def works_for(shape: tuple[int, int, int], ways: dict[str, Any]) -> dict[str, dict[str, Any]]:
@@ -90,6 +93,15 @@ def time_shape(
         }
 
 
+def time_plans(timer: ColdTimer, shape: tuple[int, int, int], log: TextIO) -> None:
+    samples, channels, side = shape
+    kind = _kernels.TYPES[torch.float16]
+    with gpu_lock(alone=True):
+        for direction, by_way in works_for(shape, {"gpuwhy": by_gpuwhy}).items():
+            sizes = (side**2, channels, kind, DIRECTIONS.index(direction), 0, 16, samples, GROUPS)
+            try_plans(timer, _library.Problem(*sizes), by_way["gpuwhy"], 96, log)
+
+
 def summary(rows: list[dict[str, Any]]) -> dict[str, Any]:
     gains = [min(row["pytorch_us"], row["compile_us"]) / row["gpuwhy_us"] for row in rows]
 
@@ -123,6 +135,14 @@ def time_decoder(timer: ColdTimer) -> dict[str, Any]:
 
 
 def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--plans", metavar="FILE", help="times other plans instead, into that file")
+    if plans := parser.parse_args().plans:
+        timer = ColdTimer()
+        with open(plans, "w") as log:
+            for shape in SHAPES:
+                time_plans(timer, shape, log)
+        return
     torch._dynamo.config.cache_size_limit = 256
     torch._functorch.config.donated_buffer = False  # It forbids running backward twice.
     compiled = torch.compile(by_pytorch, dynamic=False)
@@ -132,7 +152,7 @@ def main() -> None:
         for row in time_shape(timer, shape, ways):
             rows.append(row)
             print(json.dumps(row), flush=True)
-    for direction in ("forward", "backward"):
+    for direction in DIRECTIONS:
         print(json.dumps(summary([row for row in rows if row["direction"] == direction])))
     if importlib.util.find_spec("diffusers"):
         print(json.dumps(time_decoder(timer)))

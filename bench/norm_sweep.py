@@ -8,23 +8,23 @@ other candidates are timed too, into FOLDER/plans.jsonl. It fits an H100's 80 GB
 
 import argparse
 import functools
-import json
+import itertools
 import random
 import statistics
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any, NamedTuple, TextIO
+from typing import Any, NamedTuple
 
 import torch
 from gpuwhy import norm
 from gpuwhy.norm import _kernels, _library
-from norm_timing import ColdTimer, gpu_lock
+from norm_plans import DIRECTIONS, try_plans
+from norm_timing import ColdTimer, distance, gpu_lock
 from torch.nn import functional
 
 TYPES = {"fp32": torch.float32, "fp16": torch.float16, "bf16": torch.bfloat16}
 BATCHES = (8, 16, 32, 64, 128, 256)
-DIRECTIONS = ("forward", "backward")
 VARIANTS = (
     "copy",
     "pytorch",
@@ -102,7 +102,6 @@ class Layer:
         self.weight, self.bias, self.mean, self.variance = (
             torch.rand(shape.c, device="cuda") for _ in range(4)
         )
-        _kernels.options.choose()
         self.statistics = self._forward()[1]
 
     def _forward(self, training: bool = True) -> Any:
@@ -115,27 +114,22 @@ class Layer:
         same_type = [each.to(self.x.dtype) for each in parameters]
         run = functools.partial(norm.batch_norm, self.x, training=True)
         return {
-            "residual": self._chosen(
-                functools.partial(run, *parameters, relu=True, residual=self.grad)
-            ),
-            "same_type": self._chosen(functools.partial(run, *same_type)),
-            "evaluate": self._chosen(lambda: self._forward(training=False)[0]),
+            "residual": functools.partial(run, *parameters, relu=True, residual=self.grad),
+            "same_type": functools.partial(run, *same_type),
+            "evaluate": lambda: self._forward(training=False)[0],
         }
 
-    @staticmethod
-    def _chosen(work: Callable[[], Any]) -> Callable[[], Any]:
-        def by_the_scheduler() -> Any:
-            _kernels.options.choose()
-            return work()
-
-        return by_the_scheduler
-
-    def ours(self, direction: str, **options: int) -> Any:
-        _kernels.options.choose(**options)
+    def ours(self, direction: str) -> Any:
         if direction == "forward":
             return self._forward()[0]
         tensors = (self.x, self.weight, self.bias, None, self.grad, self.statistics)
         return _kernels.native().batch_norm_backward(*tensors, True, False)[0]
+
+    def in_two_passes(self, direction: str) -> Any:
+        _kernels.options.choose(meeting=_library.TWO_PASS)
+        result = self.ours(direction)
+        _kernels.options.choose()
+        return result
 
     def peer(self, function: Callable[..., Any]) -> dict[str, Callable[[], Any]]:
         """By direction, each already run once."""
@@ -149,10 +143,6 @@ class Layer:
 
         backward()
         return {"forward": forward, "backward": backward}
-
-
-def distance(found: Any, expected: Any) -> float:
-    return float((found.detach() - expected.detach()).abs_().max())
 
 
 def compile_some(shapes: list[Shape], seconds: float) -> dict[Shape, Callable[..., Any]]:
@@ -184,7 +174,7 @@ def compare(
     for direction in DIRECTIONS:
         works = {name: peer[direction] for name, peer in peers.items()}
         works["gpuwhy"] = functools.partial(layer.ours, direction)
-        works["two_pass"] = functools.partial(layer.ours, direction, meeting=_library.TWO_PASS)
+        works["two_pass"] = functools.partial(layer.in_two_passes, direction)
         # Backward reads two tensors and writes one, as a sum does.
         add = functools.partial(torch.add, layer.x, layer.grad)
         works["copy"] = layer.x.clone if direction == "forward" else add
@@ -201,56 +191,9 @@ def compare(
         yield direction, row
 
 
-@functools.cache
-def alternatives(shape: Shape, direction: str) -> list[dict[str, Any]]:
-    """The chosen plan, its variations, and then others, those that differ most first."""
-    kind = _kernels.TYPES[TYPES[shape.type]]
-    rows = shape.elements // shape.c
-    problem = _library.Problem(rows, shape.c, kind, DIRECTIONS.index(direction), 0, 16, 1)
-    plans = _library.plans(problem, _library.Options())
-    plans = [plan for plan in plans if plan.estimate_ns < 1.7 * plans[0].estimate_ns + 2000]
-
-    def fixed(plan: _library.Plan, **knobs: int) -> dict[str, Any]:
-        options = {"meeting": plan.meeting, "lanes": plan.lanes, "parts": plan.parts}
-        options |= {"cache_hints": plan.cache_hints, **knobs}
-        return {"options": options, "estimate_us": round(plan.estimate_ns / 1e3, 2)}
-
-    best = plans[0]
-    found = [fixed(best)]
-    if best.batches > 4:
-        found += [fixed(best, depth=6)]
-    if best.batches > 8:
-        found += [fixed(best, cache_hints=best.cache_hints ^ evictions) for evictions in (1, 2, 3)]
-    if best.register_batches:
-        found += [fixed(best, register_batches=0)]
-    for most in (4, 8, 20):
-        for fields in (
-            "meeting",
-            "waves",
-            "lanes",
-            "cache_hints",
-            "meeting lanes",
-            "meeting parts",
-        ):
-            firsts: dict[tuple[int, ...], _library.Plan] = {}
-            for plan in plans:
-                firsts.setdefault(tuple(getattr(plan, name) for name in fields.split()), plan)
-            found += [new for new in map(fixed, list(firsts.values())[:most]) if new not in found]
-    return found
-
-
-def try_plans(timer: ColdTimer, shape: Shape, which: slice, log: TextIO) -> None:
-    layer = Layer(shape)
-    for direction in DIRECTIONS:
-        expected = layer.ours(direction)
-        for plan in alternatives(shape, direction)[which]:
-            graph, found = timer.capture(
-                functools.partial(layer.ours, direction, **plan["options"])
-            )
-            (time_us,) = timer.medians_us([graph], 3 if shape.bytes > 1e8 else 5)
-            row = {"shape": shape, "direction": direction, "time_us": round(time_us, 2), **plan}
-            print(json.dumps(row | {"error": distance(found, expected)}), file=log, flush=True)
-            del graph, found
+def problem_of(shape: Shape, direction: str) -> _library.Problem:
+    kind, rows = _kernels.TYPES[TYPES[shape.type]], shape.elements // shape.c
+    return _library.Problem(rows, shape.c, kind, DIRECTIONS.index(direction), 0, 16, 1)
 
 
 def summarise(results: list[tuple[Shape, str, dict[str, float]]], planned: int) -> None:
@@ -278,7 +221,7 @@ def main() -> None:
     parser.add_argument("folder", type=Path)
     parser.add_argument("--seconds", type=float, default=60, help="of timing, at most")
     parser.add_argument("--compile-seconds", type=float, default=600, help="then skips the rest")
-    parser.add_argument("--plans", action="store_true")
+    parser.add_argument("--plans", type=int, default=0, metavar="MOST", help="for each shape")
     parser.add_argument("--draw", type=int, metavar="SEED", help="times random shapes instead")
     arguments = parser.parse_args()
     arguments.folder.mkdir(parents=True, exist_ok=True)
@@ -308,11 +251,11 @@ def main() -> None:
                 cells = (f"{row[name]:9.1f}" if name in row else " " * 9 for name in VARIANTS)
                 print(f"{name:32}", *cells, f"{row['error']:9.1e}", flush=True)
         summarise(results, len(shapes))
-        if arguments.plans:
-            with (arguments.folder / "plans.jsonl").open("w") as log:
-                for first in range(0, 96, 8):
-                    for shape in (shape for shape in shapes if time.monotonic() < deadline):
-                        try_plans(timer, shape, slice(first, first + 8), log)
+        with (arguments.folder / "plans.jsonl").open("w") as log:
+            for shape, direction in itertools.product(shapes, DIRECTIONS):
+                if arguments.plans and time.monotonic() < deadline:
+                    work = functools.partial(Layer(shape).ours, direction)
+                    try_plans(timer, problem_of(shape, direction), work, arguments.plans, log)
 
 
 if __name__ == "__main__":

@@ -20,6 +20,10 @@ def gpu_lock(alone: bool) -> Iterator[None]:
         torch.cuda.synchronize()
 
 
+def distance(found: Any, expected: Any) -> float:
+    return float((found.detach() - expected.detach()).abs_().max())
+
+
 class ColdTimer:
     """Times replays of a CUDA graph, each after 256 MB of other reads have emptied L2.
 

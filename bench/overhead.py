@@ -117,7 +117,9 @@ def prefixes(arguments: argparse.Namespace, stem: Path) -> dict[str, list[str]]:
         "bare": [],
         "gpuwhy --probe off": [*run, f"{stem}-off", "--probe", "off", "--"],
         "gpuwhy": [*run, f"{stem}-auto", "--"],
+        "gpuwhy --memory": [*run, f"{stem}-memory", "--memory", "--"],
         "torch.profiler": [],
+        "memory history": [],
     }
     if nsys := arguments.nsys or find_nsys():
         found["nsys"] = [nsys, "profile", "-t", "cuda,nvtx", "-s", "none", "-o", f"{stem}-nsys"]

@@ -59,6 +59,8 @@ def main(address: str, core: str, profiler: str) -> None:
     if profiler == "torch.profiler":
         running = torch.profiler.profile()
         running.start()
+    elif profiler == "memory history":
+        torch.cuda.memory._record_memory_history()
     # Cores differ in speed from minute to minute, so every variant's main thread gets the same one.
     os.sched_setaffinity(0, {int(core)})
     with socket.socket(socket.AF_UNIX) as connection:

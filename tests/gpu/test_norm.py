@@ -46,7 +46,7 @@ def jobs(request):
     selected = " ".join(item.name for item in request.session.items)
     started = {}
     if "test_sweep" in selected:
-        limits = ["--seconds", "40", "--compile-seconds", "35", "--plans"]
+        limits = ["--seconds", "40", "--compile-seconds", "35", "--plans", "24"]
         threads = {"TORCHINDUCTOR_COMPILE_THREADS": "6"}
         started["sweep"] = benchmark("norm_sweep", OUTPUT / "norm_sweep", *limits, env=threads)
     if "test_transformations" in selected:
