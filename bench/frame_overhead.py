@@ -13,11 +13,13 @@ import tempfile
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests" / "e2e"))
-from graphics import build_programs
+from graphics import build_programs, fitted_sizes
 
 
 def frame_ns(command: list[str], folder: str) -> float:
-    done = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=True)
+    done = subprocess.run(
+        command, cwd=folder, capture_output=True, text=True, check=True, timeout=20
+    )
     return float(json.loads(done.stdout)["frame"])
 
 
@@ -25,16 +27,14 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("gpuwhy", type=Path)
     parser.add_argument("--rounds", type=int, default=9)
-    parser.add_argument("--side", default="2048", help="of the image; 128 suits a software driver")
-    parser.add_argument("--work", default="1000", help="for each pixel; 30 suits a software driver")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         build_programs(folder)
         for api in ("vulkan", "opengl"):
             run = [str(arguments.gpuwhy.resolve()), "run", "-f", "-o", "rec", "--trace", api, "--"]
-            limits = {"GPU": [arguments.side, arguments.work, "0"], "CPU": ["32", "1", "2000"]}
+            limits = {"GPU": fitted_sizes(folder, api, host_us=0), "CPU": ["32", "1", "2000"]}
             for limit, sizes in limits.items():
-                bare = [f"./{api}", "none", "300", *sizes]
+                bare = [f"./{api}", "none", "150", *sizes]
                 pairs = [
                     (frame_ns(bare, folder), frame_ns([*run, *bare], folder))
                     for _ in range(arguments.rounds)

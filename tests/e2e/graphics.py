@@ -1,5 +1,6 @@
 """Builds the programs in graphics_programs/, for the tests with a GPU and those without."""
 
+import json
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -19,6 +20,18 @@ def build_programs(folder):
         commands.append(["glslangValidator", "--quiet", "-V", *shader])
     with ThreadPoolExecutor(2) as pool:
         list(pool.map(lambda command: subprocess.run(command, cwd=folder, check=True), commands))
+
+
+def fitted_sizes(folder, api, host_us, side=256):
+    """The arguments after FRAMES that give each pass 1.5 ms. Data-centre GPUs draw with few SMs."""
+    frames, rounds = 30, 200
+    command = [f"./{api}", "none", *map(str, (frames, side, rounds, 0))]
+    own = json.loads(subprocess.check_output(command, cwd=folder, timeout=20))
+    draws, computes = (
+        max(1, round(rounds * frames * 1.5e6 / own.get(name, own["scene"])))
+        for name in ("scene", "blur")
+    )
+    return [str(size) for size in (side, draws, host_us, computes)]
 
 
 def source_of(finding):

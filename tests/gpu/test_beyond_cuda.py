@@ -1,5 +1,6 @@
 """Vulkan, OpenGL and OpenACC on a real GPU."""
 
+import functools
 import json
 import shutil
 import subprocess
@@ -9,7 +10,7 @@ import pytest
 from harness import ALONE, ROOT, SCRATCH, Job, Recording, figure
 
 sys.path.append(str(ROOT / "tests" / "e2e"))
-from graphics import build_programs, source_of, time_by_label
+from graphics import build_programs, fitted_sizes, source_of, time_by_label
 
 APIS = ["vulkan", "opengl"]
 
@@ -21,9 +22,15 @@ def programs():
     build_programs(SCRATCH)
 
 
+@functools.cache
+def sizes_for(api):
+    return fitted_sizes(SCRATCH, api, host_us=1000)
+
+
 def draw(api, fault):
-    command = [SCRATCH / api, fault, 300, 2048, 1000, 1000]
-    return Recording(f"{api}-{fault}", command, "--trace", api, "--stacks", "on", gpu=ALONE).wait()
+    command = [SCRATCH / api, fault, 300, *sizes_for(api)]
+    options = ("--trace", api, "--stacks", "on")
+    return Recording(f"{api}-{fault}", command, *options, gpu=ALONE, timeout=10).wait()
 
 
 @pytest.mark.parametrize("api", APIS)

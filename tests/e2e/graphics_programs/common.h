@@ -1,4 +1,4 @@
-// Both programs take: FAULT FRAMES SIDE ROUNDS HOST_MICROSECONDS.
+// Both programs take: FAULT FRAMES SIDE ROUNDS HOST_MICROSECONDS [COMPUTE_ROUNDS].
 #pragma once
 
 #include <chrono>
@@ -13,12 +13,13 @@ struct Options {
         frames(std::stoi(words[2])),
         side(std::stoi(words[3])),
         rounds(std::stoi(words[4])),
-        host_us(std::stoi(words[5])) {}
+        host_us(std::stoi(words[5])),
+        compute_rounds(words[6] != nullptr ? std::stoi(words[6]) : rounds) {}
 
   std::uint64_t patience_ns() const { return fault == "poll" ? 0 : UINT64_MAX; }
 
   std::string fault;
-  int frames, side, rounds, host_us;
+  int frames, side, rounds, host_us, compute_rounds;
 };
 
 inline double now_ns() {

@@ -18,7 +18,7 @@ struct Gpu {
     make_target();
     make_layout();
     drawing = make_drawing(options.rounds);
-    computing = make_computing(options.rounds);
+    computing = make_computing(options.compute_rounds);
   }
 
   std::uint32_t side() const { return options.side; }
