@@ -31,8 +31,9 @@ constexpr double kL2OverDram = 1.55;    // In bandwidth.
 constexpr double kStreamingTime = 0.9;  // Over that of blocks that each keep to a part.
 
 // These are worked out, not fitted. A SiLU takes two of an SM's 16 special functions a cycle.
-constexpr double kSiluValueNs = 0.07;
-constexpr double kGroupJoinNs = 250;
+constexpr double kSiluValueNs = 0.04;
+constexpr double kGroupJoinNs = 600;
+constexpr double kTeamsGainNs = 800;
 
 // Bytes in the aligned units that a run touches, over its own, less one. Runs start at multiples of
 // `step`.
@@ -67,9 +68,16 @@ Access access_of(const Problem& problem, const Plan& plan) {
   return access;
 }
 
+bool in_teams(const Problem& problem, const Plan& plan) {
+  return problem.groups > 0 && problem.pass == Pass::kForward && is_usual(problem.type, plan) &&
+         suits_teams(problem.type, problem.channels / problem.groups, plan);
+}
+
 double meeting_ns(const Problem& problem, const Plan& plan) {
   const ThreadGrid slicers = layout_of(problem, plan).slicers;
-  const auto trips = static_cast<double>(divide_up(plan.parts, slicers.rows * kSumsPerTrip));
+  const int at_once = in_teams(problem, plan) ? team_size(problem, plan) * kSetsPerTrip
+                                              : slicers.rows * kSumsPerTrip;
+  const auto trips = static_cast<double>(divide_up(plan.parts, at_once));
   const double trips_ns = kTripNs * (trips - 1);
   const double arrival_ns = plan.lanes * plan.thread_rows > kThreads - 32 ? kArrivalNs : 0;
   switch (plan.meeting) {
@@ -129,9 +137,11 @@ double estimate_ns(const Problem& problem, const Device& device, const Plan& pla
   const double first_ns = kWaveNs + meeting_ns(problem, plan) +
                           (backward ? phase_ns(2 + residual, residual, 0) : phase_ns(1, 0, 0));
   const double read = backward ? 2 * plan.reread_share : plan.reread_share + residual;
-  const double groups_ns = problem.groups == 0                 ? 0
-                           : plan.meeting == Meeting::kTwoPass ? kLaunchNs * (streams ? 1 : 2)
-                                                               : kGroupJoinNs * plan.waves;
+  const double groups_ns =
+      problem.groups == 0 ? 0
+      : plan.meeting == Meeting::kTwoPass
+          ? kLaunchNs * (streams ? 1 : 2)
+          : (in_teams(problem, plan) ? -kTeamsGainNs : kGroupJoinNs) * plan.waves;
   if (streams && plan.meeting == Meeting::kTwoPass) {
     return plan.waves * first_ns + groups_ns + kHandOverNs + streamed_ns(read + 1);
   }

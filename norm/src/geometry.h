@@ -41,6 +41,14 @@ constexpr bool has_whole_groups(const Problem& problem, const Plan& plan) {
          tile_channels(problem.type, plan) % (problem.channels / problem.groups) == 0;
 }
 
+// Of the threads that look after one group. It is a power of two, and at most a warp.
+constexpr int team_size(const Problem& problem, const Plan& plan) {
+  const int width = problem.channels / problem.groups;
+  int size = 32;
+  while (size > 1 && size * tile_channels(problem.type, plan) > kThreads * width) size /= 2;
+  return size;
+}
+
 // A batch takes 16 registers. These are the most that compile without spills.
 constexpr int kForwardRegisterBatches = 10;
 constexpr int kBackwardRegisterBatches = 9;
@@ -52,6 +60,7 @@ constexpr int kFixedSharedBytes = kScratchBytes + kThreads * 8;
 
 // A thread reads this many sums in one trip to L2: a quarter of 33 blocks' worth, rounded up.
 constexpr int kSumsPerTrip = 9;
+constexpr int kSetsPerTrip = 4;  // The same for a member of a group's team.
 constexpr int kMostGroups = 32;  // Of threads that share the joining of one channel.
 constexpr int kLeastSlice = 16;  // Channels that a block joins for all: one cache line of sums.
 constexpr int kParameterColumns = 32;  // Channels whose gradients a block sums over the samples.

@@ -35,6 +35,12 @@ bool is_usual(Type type, const Plan& plan) {
          (plan.cache_hints & (kEvictLastReads | kEvictWrites)) == kEvictLastReads;
 }
 
+bool suits_teams(Type type, int group_width, const Plan& plan) {
+  const int vector = kVectorBytes / bytes_of(type);
+  return plan.meeting != Meeting::kGridTwoLevel &&
+         (group_width >= vector || 2 * group_width == vector);
+}
+
 Variant variant_of(const Launch& launch) {
   if (launch.only_joins()) return launch.joining;
   if (launch.streams()) return Variant::kStreaming;
@@ -44,7 +50,9 @@ Variant variant_of(const Launch& launch) {
   const bool usual = layer.training &&
                      layer.parameter_type == (launch.groups.count ? layer.type : Type::kFloat32) &&
                      !launch.forward.residual && !launch.backward.output &&
-                     is_usual(layer.type, launch.plan);
+                     is_usual(layer.type, launch.plan) &&
+                     (launch.groups.count == 0 || launch.is_backward ||
+                      suits_teams(layer.type, launch.groups.width, launch.plan));
   return usual ? Variant::kUsual : Variant::kWhole;
 }
 

@@ -135,6 +135,8 @@ Groups groups_of(const Launch& launch, const Problem& problem) {
           .samples = problem.samples,
           .joiners = thread_grid(std::max(tile_width / width, 1),
                                  static_cast<int>(divide_up(width, kSumsPerTrip))),
+          .teams = thread_grid(team_size(problem, plan), kThreads),
+          .channels = thread_grid(width, kThreads),
           .channel_totals = totals,
           .totals = totals + row};
 }

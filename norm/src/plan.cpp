@@ -144,6 +144,7 @@ int evictions(const Problem& problem, const Device& device, const Options& optio
   if (options.cache_hints != kAny) return options.cache_hints & (kEvictLastReads | kEvictWrites);
   if (!device.async_copy || plan.meeting == Meeting::kTwoPass || problem.pass == Pass::kEvaluation)
     return 0;
+  if (problem.groups > 0) return kEvictLastReads;  // Their usual kernel gains more.
   // An output that fits in L2 is left there for the next kernel.
   const bool needs_room = plan.waves > 1 || (plan.reread_share > 0.2 && plan.reread_share < 0.55);
   return kEvictLastReads | (needs_room ? kEvictWrites : 0);

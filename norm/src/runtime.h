@@ -71,7 +71,9 @@ struct Groups {
   int count = 0;  // In a sample. Zero for batch normalisation.
   int width = 0;  // In channels.
   int samples = 1;
-  ThreadGrid joiners;  // Over a tile's groups.
+  ThreadGrid joiners;   // Over a tile's groups.
+  ThreadGrid teams;     // A row for each of those,
+  ThreadGrid channels;  // and the same of a tile's channels.
 
   // In the workspace, by sample.
   std::uint64_t* channel_totals = nullptr;
@@ -102,6 +104,9 @@ struct Launch {
 
 // Whether the plan makes the choices that `as_usual` turns into constants. The layer must too.
 bool is_usual(Type, const Plan&);
+
+// Whether teams can join groups of that width, as the usual forward kernel for groups needs.
+bool suits_teams(Type, int group_width, const Plan&);
 
 Variant variant_of(const Launch&);
 

@@ -198,6 +198,32 @@ TEST_F(GroupKernels, StableDiffusionsWidthsAreReadOnce) {
   }
 }
 
+TEST_F(GroupKernels, TeamsJoinGroupsThatShareVectors) {
+  std::mt19937 random;
+  const auto below = [&](int limit) { return static_cast<int>(random() % limit); };
+  for (int seen = 0; seen < 24 && !HasFailure();) {
+    const auto type = static_cast<Type>(below(3));
+    const int vector = kVectorBytes / bytes_of(type);
+    GroupTrial trial = {.samples = 1 + below(3),
+                        .rows = 1 + below(4 << below(7)),
+                        .groups = 2 << below(4),
+                        .width = below(4) == 0 ? vector / 2 : vector + below(25),
+                        .type = type,
+                        .parameter_type = type,
+                        .mean = type == Type::kFloat32 ? 1e4 * below(2) : 0};
+    const Problem problem = {
+        trial.rows,  trial.groups * trial.width, type, Pass::kForward, 0, 16, trial.samples,
+        trial.groups};
+    const auto plans = candidate_plans(problem, current_device(), {.meeting = seen % 3});
+    if (plans.empty() || plans[0].access_bytes < kVectorBytes) continue;
+    const Plan& plan = plans[below(static_cast<int>(plans.size()))];
+    trial.options = {.meeting = seen++ % 3, .lanes = plan.lanes, .parts = plan.parts};
+    emulator().variants.clear();
+    run_groups(trial);
+    EXPECT_EQ(emulator().variants.front(), Variant::kUsual);
+  }
+}
+
 TEST_F(GroupKernels, GroupWiderThanAnyTile) {
   run_groups({2, 5, 1, 1000, Type::kBFloat16});
   run_groups({1, 7, 3, 257});

@@ -147,8 +147,8 @@ class BackwardPass {
       c.at[i] -= forward_[i].x;
       const float y = normalised(c.at[i], forward_[i].y, forward_[i].z);
       if (kCut && kGrouped) {
-        const float sigmoid = gpu::sigmoid(y);
-        g.at[i] *= fmaf(sigmoid, fmaf(-y, sigmoid, y), sigmoid);
+        const float share = sigmoid<kType>(y);
+        g.at[i] *= fmaf(share, fmaf(-y, share, y), share);
       } else if (kCut && y <= 0) {
         g.at[i] = 0;
       }

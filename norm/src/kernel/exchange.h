@@ -1,7 +1,7 @@
 // How the blocks that share a tile learn each other's sums.
 #pragma once
 
-#include "kernel/join.h"
+#include "kernel/teams.h"
 
 namespace gpuwhy::norm {
 
@@ -72,11 +72,7 @@ class Exchange {
       });
       return gpu::cluster_arrive<false>();
     }
-    if (first_wave && through_grid()) {
-      gpu::grid_wait(token_);
-    } else {
-      gpu::block_barrier();
-    }
+    await_grid(first_wave);
 
     const Slice slice = own_slice(tile.width);
     const int first = tile.first_sum + slice.start;
@@ -107,6 +103,42 @@ class Exchange {
     }
   }
 
+  // The same two for teams, which use the places of the tile's first channels.
+  NORM_DEVICE void publish(const Tile& tile, const Team& team, float2 pair) const {
+    if (plan_.meeting == Meeting::kCluster) {
+      if (team.leads()) for_cluster()[team.group] = present_bits(pair);
+      gpu::cluster_arrive<true>();
+    } else if (plan_.meeting == Meeting::kGrid && team.leads()) {
+      gpu::store_for_grid(row(gpu::block_x()) + tile.first_sum + team.group, present_bits(pair));
+    }
+  }
+
+  NORM_DEVICE float2 total(const Tile& tile, const Team& team, float2 pair, bool first_wave) const {
+    if (plan_.meeting == Meeting::kNone) return pair;
+    const auto width = static_cast<float>(launch_.groups.width);
+    const float all = width * static_cast<float>(launch_.layer.rows);
+    const float most = width * static_cast<float>(plan_.part_rows);
+    const float last = width * static_cast<float>(launch_.layout.parts[1].rows);
+    const auto values = [&](int part) {
+      return part < plan_.parts - 1 ? most : part < plan_.parts ? last : 0;
+    };
+    if (plan_.meeting == Meeting::kCluster) {
+      gpu::cluster_wait();
+      pair = team.join<false>(plan_.parts, all, [&](Moments& set, int part, bool wanted) {
+        gpu::load_from_cluster(set.bits, for_cluster() + team.group, wanted ? part : 0, wanted);
+        set.values = values(part);
+      });
+      gpu::cluster_arrive<false>();
+      return pair;
+    }
+    await_grid(first_wave);
+    const std::uint64_t* top = row(0) + tile.first_sum + team.group;
+    return team.join<true>(plan_.parts, all, [&](Moments& set, int part, bool wanted) {
+      gpu::load_from_grid(set.bits, top + part * row_sums(), wanted);
+      set.values = values(part);
+    });
+  }
+
   NORM_DEVICE void leave_total(const Tile& tile, float2 total) const {
     if (tile.owns(0)) row(plan_.parts)[tile.sum(0)] = same_bits<std::uint64_t>(total);
   }
@@ -124,6 +156,14 @@ class Exchange {
 
   NORM_DEVICE bool two_level() const { return plan_.meeting == Meeting::kGridTwoLevel; }
   NORM_DEVICE bool through_grid() const { return plan_.meeting == Meeting::kGrid || two_level(); }
+
+  NORM_DEVICE void await_grid(bool first_wave) const {
+    if (first_wave && through_grid()) {
+      gpu::grid_wait(token_);
+    } else {
+      gpu::block_barrier();
+    }
+  }
 
   NORM_DEVICE int row_sums() const {
     return launch_.layer.channels * (Tile::kGrouped ? launch_.groups.samples : 1);

@@ -10,6 +10,19 @@ NORM_DEVICE float normalised(float centred, float scale, float bias) {
   return fmaf(centred, scale, bias);
 }
 
+// A SiLU is limited by the special functions, and results of 16 bits make do with one.
+template <Type kType>
+NORM_DEVICE float sigmoid(float value) {
+  return kType == Type::kFloat32 ? gpu::sigmoid(value)
+                                 : fmaf(gpu::rough_tanh(0.5f * value), 0.5f, 0.5f);
+}
+
+template <Type kType>
+NORM_DEVICE float silu_of_twice(float half) {
+  return kType == Type::kFloat32 ? 2 * half * gpu::sigmoid(2 * half)
+                                 : fmaf(gpu::rough_tanh(half), half, half);
+}
+
 // How many values share a mean.
 template <class Tile>
 NORM_DEVICE float values_of_a_mean(const Launch& launch) {
@@ -117,7 +130,8 @@ class ForwardPass {
                                  : own_[i].running_variance.value(type);
       const float inverse_std = gpu::inverse_root(variance + call_.epsilon);
       const float weight = layer_.weight ? own_[i].weight.value(type) : 1;
-      found[i] = {mean, weight * inverse_std, own_[i].bias.value(type), inverse_std};
+      const float gain = kGrouped && layer_.relu ? 0.5f : 1;
+      found[i] = {mean, gain * weight * inverse_std, gain * own_[i].bias.value(type), inverse_std};
     }
     broadcast(tile_, found, coefficients_);
 
@@ -185,7 +199,7 @@ class ForwardPass {
         y.at[i] = normalised(y.at[i] - c.x, c.y, c.z);
         if (kResidual) y.at[i] += residual.at[i];
         if (kActivates) {
-          y.at[i] = kGrouped ? y.at[i] * gpu::sigmoid(y.at[i]) : gpu::larger_or_nan(y.at[i], floor);
+          y.at[i] = kGrouped ? silu_of_twice<kType>(y.at[i]) : gpu::larger_or_nan(y.at[i], floor);
         }
       }
       vectors[row] = y.packed();

@@ -22,6 +22,8 @@ NORM_DEVICE int block_x() { return blockIdx.x; }
 NORM_DEVICE int block_y() { return blockIdx.y; }
 NORM_DEVICE void block_barrier() { __syncthreads(); }
 
+NORM_DEVICE float swap_in_warp(float value, int away) { return __shfl_xor_sync(~0u, value, away); }
+
 NORM_DEVICE char* shared_memory() {
   extern __shared__ __align__(128) char bytes[];
   return bytes;
@@ -133,15 +135,13 @@ NORM_DEVICE void grid_wait(unsigned token) {
   cooperative_groups::this_grid().barrier_wait(static_cast<unsigned&&>(token));
 }
 
-// With `kPublish`, the cluster sees this thread's earlier writes once it has waited.
+// With `kPublish`, the cluster sees this thread's earlier writes to shared memory once it has
+// waited. A fence for all memory would take a trip to L2.
 template <bool kPublish>
 NORM_DEVICE void cluster_arrive() {
 #if __CUDA_ARCH__ >= 900
-  if constexpr (kPublish) {
-    asm volatile("barrier.cluster.arrive.release;" ::: "memory");
-  } else {
-    asm volatile("barrier.cluster.arrive.relaxed;" ::: "memory");
-  }
+  if (kPublish) asm volatile("fence.release.sync_restrict::shared::cta.cluster;" ::: "memory");
+  asm volatile("barrier.cluster.arrive.relaxed;" ::: "memory");
 #endif
 }
 
@@ -183,6 +183,12 @@ NORM_DEVICE float larger_or_nan(float value, float floor) {
 // Good to two units in the last place, with no slow path to call.
 NORM_DEVICE float divide(float a, float b) { return __fdividef(a, b); }
 NORM_DEVICE float inverse_root(float value) { return rsqrtf(value); }
+
+// One special function, good to about 16 bits.
+NORM_DEVICE float rough_tanh(float value) {
+  asm("tanh.approx.f32 %0, %0;" : "+f"(value));
+  return value;
+}
 
 // Two special functions, without the instructions that would keep denormal numbers.
 NORM_DEVICE float sigmoid(float value) {

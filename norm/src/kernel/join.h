@@ -25,6 +25,13 @@ struct Shares {
   float all_rows;
 };
 
+// From the sums of the distances from a pivot, and of their squares.
+NORM_DEVICE float2 moments_about(float pivot, float2 sums, float values) {
+  const float shift = gpu::divide(sums.x, values);
+  const float squares = fmaf(-shift, sums.x, sums.y);
+  return {pivot + shift, squares < 0 ? 0 : squares};
+}
+
 // Reads the pairs start, start + step, ... and, for moments, pair 0 after them. Those past the end
 // are zero. All reads are in flight at once, and with `kPoll` are repeated until none is absent.
 template <bool kMoments, bool kPoll, class Read>
@@ -88,10 +95,7 @@ NORM_DEVICE float2 join_columns(const ThreadGrid& grid, int width, const Shares&
       if (start + i < groups) sum = {sum.x + more.x, sum.y + more.y};
     }
   }
-  if (!kMoments) return sum;
-  const float shift = gpu::divide(sum.x, shares.all_rows);
-  const float squares = fmaf(-shift, sum.x, sum.y);
-  return {pivot + shift, squares < 0 ? 0 : squares};
+  return kMoments ? moments_about(pivot, sum, shares.all_rows) : sum;
 }
 
 // From each thread's pairs to each owned channel's pair for the block's whole part.

@@ -79,6 +79,8 @@ NORM_DEVICE void run_block(const Launch& given) {
     launch.sums = launch.writes = true;
     launch.plan.meeting = Meeting::kGridTwoLevel;
   }
+  constexpr bool kInTeams =
+      Tile::kGrouped && Direction::kMoments && Tile::kVariant == Variant::kUsual;
   prefetch_head<Tile>(launch);
   const Plan& plan = launch.plan;
   Exchange<Tile, Direction::kMoments> exchange(launch);
@@ -101,19 +103,30 @@ NORM_DEVICE void run_block(const Launch& given) {
     }
     direction.prepare();
 
+    const Team team(launch.groups, tile.width);
     float2 joined[Tile::kOwned] = {};
     if (launch.sums) {
       ring.sum(direction, launch.writes);
       float2 pairs[Direction::kCount];
       direction.thread_pairs(pairs);
-      join_threads<Direction::kMoments>(tile, pairs, joined);
-      exchange.publish(tile, joined);
+      if constexpr (kInTeams) {
+        joined[0] = join_threads_in_teams(launch.groups, tile, team, pairs);
+        exchange.publish(tile, team, joined[0]);
+      } else {
+        join_threads<Direction::kMoments>(tile, pairs, joined);
+        exchange.publish(tile, joined);
+      }
       if (!launch.writes) continue;
       ring.start_writing(direction, true);
       // DRAM has nothing else to do during the meeting.
       if (index + plan.tiles_at_once < Tile::count(launch)) direction.prefetch_next_wave(index);
     }
-    if (!find_totals(launch, tile, direction, exchange, joined, first_wave)) continue;
+    if constexpr (kInTeams) {
+      joined[0] =
+          tell_owners(launch.groups, team, exchange.total(tile, team, joined[0], first_wave));
+    } else if (!find_totals(launch, tile, direction, exchange, joined, first_wave)) {
+      continue;
+    }
     direction.conclude(joined);
     ring.write(direction);
     exchange.end_wave();

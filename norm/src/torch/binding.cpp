@@ -20,6 +20,17 @@ Call unpack(Arguments arguments) {
   (std::make_index_sequence<kCount>());
 }
 
+// After the context come the inputs that have a gradient, and then a tuple of all the others.
+template <class Call>
+Call unpack_for_autograd(Arguments arguments) {
+  std::vector<PyObject*> all(arguments.begin() + 1, arguments.end());
+  if (all.empty()) throw Error("wrong number of arguments");
+  const Object others = Object::borrowed(all.back());
+  all.pop_back();
+  for (int i = 0, count = others.size(); i < count; ++i) all.push_back(others[i].raw());
+  return unpack<Call>(all);
+}
+
 template <class Call>
 Object forward_operator(PyObject*, Arguments arguments) {
   const Normalised result = run(unpack<Call>(arguments));
@@ -36,7 +47,7 @@ Object flag(bool value) { return Object::of(value); }
 
 Object batch_forward(PyObject*, Arguments arguments) {
   const Object context = Object::borrowed(arguments[0]);
-  const auto a = unpack<BatchForward>(arguments.subspan(1));
+  const auto a = unpack_for_autograd<BatchForward>(arguments);
   const Normalised result = run(a);
   const bool adds = !a.residual.is(torch->none);
   context.set(torch->settings, Object::tuple({a.training, a.relu, a.eps, flag(adds)}));
@@ -51,13 +62,13 @@ Object batch_backward(const Object& saved, const Object& settings, const Object&
                                              settings[0], settings[1]});
   const Object& none = torch->none;
   const bool passes = settings[3].truth() && result.residual.is(none);
-  return Object::tuple({result.input, result.weight, result.bias, passes ? grad : result.residual,
-                        none, none, none, none, none, none, none});
+  return Object::tuple(
+      {result.input, result.weight, result.bias, passes ? grad : result.residual, none});
 }
 
 Object groups_forward(PyObject*, Arguments arguments) {
   const Object context = Object::borrowed(arguments[0]);
-  const auto a = unpack<GroupsForward>(arguments.subspan(1));
+  const auto a = unpack_for_autograd<GroupsForward>(arguments);
   const Normalised result = run(a);
   const auto learns = [](const Object& parameter) {
     return !parameter.is(torch->none) && parameter.get(torch->requires_grad).truth();
@@ -72,7 +83,7 @@ Object groups_backward(const Object& saved, const Object& settings, const Object
   const Gradients result =
       run(GroupsBackward{saved[0], saved[1], saved[2], grad, saved[3], settings[0], settings[1]});
   const Object& none = torch->none;
-  return Object::tuple({result.input, result.weight, result.bias, none, none, none});
+  return Object::tuple({result.input, result.weight, result.bias, none});
 }
 
 // Whether PyTorch must see the operators. A batch of gradients, as in a vectorised Jacobian, has no

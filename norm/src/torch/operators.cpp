@@ -65,7 +65,7 @@ class Images {
   Object dense(const Object& tensor) const {
     return is_none(tensor) ? tensor : torch->contiguous({tensor}, format_);
   }
-  Object empty() const { return torch->empty_like({x}, format_); }
+  Object empty() const { return torch->empty_like({x}); }
   Object floats(std::initializer_list<Object> sizes) const {
     return torch->new_empty({x, Object::tuple(sizes)}, torch->as_floats);
   }

@@ -33,6 +33,8 @@ struct Block {
   std::vector<char> shared;
   Barrier barrier{kThreads};
   Barrier* cluster = nullptr;
+  std::vector<Barrier> warps{kThreads / 32, Barrier{32}};
+  std::array<float, kThreads> offered{};
 };
 
 struct Copy {
@@ -183,6 +185,16 @@ char* shared_memory() { return machine.running->block->shared.data(); }
 void block_barrier() {
   Barrier& barrier = machine.running->block->barrier;
   wait_at(barrier, barrier.arrive());
+}
+
+float swap_in_warp(float value, int away) {
+  Block& block = *machine.running->block;
+  Barrier& warp = block.warps[thread() / 32];
+  block.offered[thread()] = value;
+  wait_at(warp, warp.arrive());
+  value = block.offered[thread() ^ away];
+  wait_at(warp, warp.arrive());
+  return value;
 }
 
 unsigned grid_arrive() {

@@ -19,6 +19,7 @@ int block_y();
 char* shared_memory();
 
 void block_barrier();
+float swap_in_warp(float value, int away);
 unsigned grid_arrive();
 void grid_wait(unsigned token);
 void arrive_at_cluster();
@@ -58,6 +59,7 @@ inline void add_one(std::int64_t* counter) { ++*counter; }
 inline float larger_or_nan(float value, float floor) { return value < floor ? floor : value; }
 inline float divide(float a, float b) { return a * (1 / b); }
 inline float inverse_root(float value) { return 1 / std::sqrt(value); }
+inline float rough_tanh(float value) { return std::tanh(value); }
 inline float sigmoid(float value) { return 1 / (1 + std::exp(-value)); }
 
 }  // namespace gpuwhy::norm::gpu

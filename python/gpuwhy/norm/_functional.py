@@ -25,12 +25,11 @@ def is_channels_last(x: Tensor) -> bool:
 def _suits(x: Tensor, parameters: tuple[Tensor | None, ...]) -> bool:
     device = x.device
     if not (
-        device.type == _kernels.DEVICE_TYPE
-        and x.dtype in _kernels.TYPES
+        x.dtype in _kernels.TYPES
         and not _autograd.is_transforming()
-        and _is_plain(x)
+        and (type(x) in PLAIN or _is_plain(x))
+        and _kernels.runs_on(device)
         and is_channels_last(x)
-        and _kernels.runs_on(device.index)
     ):
         return False
     shape, dtype = (x.shape[1],), None
@@ -40,7 +39,7 @@ def _suits(x: Tensor, parameters: tuple[Tensor | None, ...]) -> bool:
         dtype = dtype or tensor.dtype
         if tensor.dtype is not dtype or tensor.device != device or tensor.shape != shape:
             return False
-        if not (tensor.is_contiguous() and _is_plain(tensor)):
+        if not (tensor.is_contiguous() and (type(tensor) in PLAIN or _is_plain(tensor))):
             return False
     return dtype is None or dtype in _kernels.TYPES
 
@@ -58,12 +57,13 @@ def _suits_groups(x: Tensor, groups: int, parameters: tuple[Tensor | None, ...])
     )
 
 
-def _apply(function: Any, *arguments: Any) -> Tensor:
+def _apply(function: Any, inputs: tuple[Tensor | None, ...], others: tuple[Any, ...]) -> Tensor:
+    """`others` have no gradient, and autograd spends time on each argument that it sees."""
     if torch.compiler.is_compiling():
-        y: Tensor = function.apply(*arguments)
+        y: Tensor = function.apply(*inputs, *others)
         return y
     _kernels.keep_clear_of_peers()
-    return _autograd.eagerly(function)(*arguments)
+    return _autograd.eagerly(function)(*inputs, others)
 
 
 def finish(y: Tensor, residual: Tensor | None, relu: bool) -> Tensor:
@@ -109,8 +109,8 @@ def batch_norm(
             _is_plain(residual)
             and (residual.shape, residual.dtype, residual.device) == (x.shape, x.dtype, x.device)
         )
-        tensors = (x, weight, bias, residual if fused else None, running_mean, running_var, counter)
-        y = _apply(_autograd.BatchNorm, *tensors, training, momentum, eps, relu and fused)
+        state = (running_mean, running_var, counter, training, momentum, eps, relu and fused)
+        y = _apply(_autograd.BatchNorm, (x, weight, bias, residual if fused else None), state)
         if fused:
             return y
     return finish(y, residual, relu)
@@ -138,7 +138,7 @@ def group_norm_in_its_type(
     x: Tensor, groups: int, weight: Tensor | None, bias: Tensor | None, eps: float, silu: bool
 ) -> Tensor:
     if eps >= SMALLEST_EPS and _suits_groups(x, groups, (weight, bias)):
-        return _apply(_autograd.GroupNorm, x, weight, bias, groups, eps, silu)
+        return _apply(_autograd.GroupNorm, (x, weight, bias), (groups, eps, silu))
     y = functional.group_norm(x, groups, weight, bias, eps)
     return functional.silu(y) if silu else y
 

@@ -27,8 +27,10 @@ options = _library.Options()  # Read at each launch.
 
 
 @functools.cache
-def _opens(index: int | None) -> bool:
-    with torch.cuda.device(-1 if index is None else index):
+def _opens(device: torch.device) -> bool:
+    if device.type != DEVICE_TYPE:
+        return False
+    with torch.cuda.device(-1 if device.index is None else device.index):
         reason = _library.why_unusable()
     if reason:
         warnings.warn(f"gpuwhy.norm leaves its layers to PyTorch: {reason}", stacklevel=1)
@@ -36,9 +38,9 @@ def _opens(index: int | None) -> bool:
 
 
 @torch.compiler.assume_constant_result
-def runs_on(index: int | None) -> Any:
+def runs_on(device: torch.device) -> Any:
     """The GPU or its driver may be too old, or not NVIDIA's."""
-    return _opens(index)
+    return _opens(device)
 
 
 def keep_clear_of_peers() -> None:

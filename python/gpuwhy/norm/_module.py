@@ -17,9 +17,11 @@ from gpuwhy.norm._functional import batch_norm, finish
 # A FusedNorm2d's child, which its state dict does not name. Distributed checkpoints and FSDP allow
 # for that under this name only: under another they load the weights or the optimiser, but not both.
 _CHILD = "_checkpoint_wrapped_module"
+_LEARNT = frozenset(("weight", "bias"))
+_HELD = frozenset(("running_mean", "running_var", "num_batches_tracked"))
 # What a FusedNorm2d reads from, and writes to, the layer inside.
 _NORM_ATTRIBUTES = frozenset(
-    ("weight", "bias", "running_mean", "running_var", "num_batches_tracked")
+    (*_LEARNT, *_HELD)
     + ("num_features", "eps", "momentum", "affine", "track_running_stats")
     + ("reset_parameters", "reset_running_stats")
 )
@@ -37,21 +39,34 @@ class PlainBatchNorm2d(nn.BatchNorm2d):
         super().__init__(*arguments, **keywords)
         keep_whole_in_fx(self)
 
+    def _tensors(self) -> tuple[Any, ...]:
+        """Module.__getattr__ takes a microsecond each. Pruning and FSDP move them elsewhere."""
+        learnt, held = self._parameters, self._buffers
+        if not torch.compiler.is_compiling() and learnt.keys() >= _LEARNT and held.keys() >= _HELD:
+            statistics = (held["running_mean"], held["running_var"], held["num_batches_tracked"])
+            return learnt["weight"], learnt["bias"], *statistics
+        return self.weight, self.bias, self.running_mean, self.running_var, self.num_batches_tracked
+
     def forward(self, input: Tensor, residual: Tensor | None = None, relu: bool = False) -> Tensor:
         self._check_input_dim(input)
+        if torch.jit.is_scripting():
+            weight, bias = self.weight, self.bias
+            held = (self.running_mean, self.running_var, self.num_batches_tracked)
+        else:
+            weight, bias, *held = self._tensors()
         counter: Tensor | None = None
         running_mean: Tensor | None = None
         running_var: Tensor | None = None
         if self.training and self.track_running_stats:
-            counter = self.num_batches_tracked
+            counter = held[2]
         if not self.training or self.track_running_stats:
-            running_mean, running_var = self.running_mean, self.running_var
+            running_mean, running_var = held[0], held[1]
         if self.momentum is None:
             momentum = 0.0 if counter is None else 1 / (float(counter) + 1)
         else:
             momentum = float(self.momentum)
         training = self.training or (running_mean is None and running_var is None)
-        state = (running_mean, running_var, self.weight, self.bias, training, momentum, self.eps)
+        state = (running_mean, running_var, weight, bias, training, momentum, self.eps)
         if torch.jit.is_scripting():
             if counter is not None:
                 counter.add_(1)
