@@ -15,8 +15,6 @@ constexpr std::uint32_t kCuptiWithErrorCallbacks = 22;
 constexpr std::uint32_t kCuptiWithChosenCalls = 23;   // 12.5
 constexpr std::uint32_t kCuptiWithCounters = 24;      // 12.6, and with PM sampling
 constexpr std::uint32_t kCuptiWithPmAppendMode = 26;  // 12.8
-constexpr std::uint32_t kCuptiThatComesBack =
-    26;  // After cuptiFinalize. Older ones crash in graphs.
 
 // Such as "12.4".
 std::string cuda_release_of_cupti(std::uint32_t version);

@@ -44,37 +44,6 @@ def test_standby_loads_no_cupti_and_each_window_opens_alone(gpuwhy):
         assert ranges == {"epoch", "step"}
 
 
-TELLS = {"FAKE_TELL_OF_SHUTDOWN": "1"}
-
-
-@pytest.mark.parametrize(
-    ("script", "version", "shutdowns"),
-    [
-        (LOOP, "130000", 2),
-        (LOOP, "24", 0),
-        (f"stream t; launch spin waits=go; {LOOP.replace('sync', 'stream-sync')}; set go", "26", 0),
-    ],
-    ids=["idle", "old CUPTI", "beside a kernel that waits"],
-)
-def test_cupti_is_shut_down_after_a_window_where_that_is_safe(gpuwhy, script, version, shutdowns):
-    env = TELLS | {"FAKE_CUPTI_VERSION": version}
-    with standby(gpuwhy, "--", PROGRAM, script, env=env) as launcher:
-        listed(gpuwhy, launcher)
-        for window in "ab":
-            assert "Steady step" in capture(gpuwhy, launcher.pid, window).stdout
-            time.sleep(0.2)
-    assert launcher.err == "CUPTI is shut down\n" * shutdowns
-
-
-def test_the_programs_own_profiler_works_after_a_window(gpuwhy):
-    session = "profile { repeat 40 { launch inside us=500 }; sync }"
-    with standby(gpuwhy, "--", PROGRAM, f"{LOOP}; {session}", env=TELLS) as launcher:
-        listed(gpuwhy, launcher)
-        capture(gpuwhy, launcher.pid, "window")
-        assert "shut down" in launcher.stderr.readline()
-    assert launcher.out.startswith("kernels=40 ms=20")
-
-
 def test_the_variables_put_every_rank_in_standby(gpuwhy):
     ranks = f"RANK=1 {PROGRAM} '{LOOP}' & RANK=0 {PROGRAM} 'device 1; {LOOP}'; wait"
     with job(gpuwhy, "sh", "-c", gpuwhy("env").stdout + ranks) as shell:

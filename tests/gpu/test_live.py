@@ -70,6 +70,15 @@ def test_twenty_captures_change_nothing_and_attach_finds_what_run_does():
     assert first_finding(attached) == first_finding(run.diagnosis)
 
 
+def test_threads_and_graphs_outlive_cuptis_coming_and_going():
+    command = [GPUWHY, "run", "--standby", "--", build("busy_threads.cu"), SCRATCH / "threads"]
+    job = Job("threads", command).wait_for("us")
+    for number in range(15):
+        assert window("capture", job, f"threads{number}", 0.05)["kernel_time_ns"] > 0
+    before, after = (float(line.split()[0]) for line in finish(job).out.splitlines())
+    figure("threads", f"a graph's launch takes {before} us before the windows and {after} after")
+
+
 def test_a_slowdown_is_kept_and_explained():
     options = ("--every", 1.5, "--seconds", 1, "--keep", 2, "-o", OUTPUT / "windows")
     need("torch")

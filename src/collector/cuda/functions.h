@@ -30,7 +30,6 @@
   F(cuptiGetVersion) \
   F(cuptiGetResultString) \
   F(cuptiSubscribe) \
-  F(cuptiFinalize) \
   F(cuptiEnableCallback) \
   F(cuptiGetCallbackName) \
   F(cuptiGetContextId) \

@@ -23,7 +23,6 @@
 #include "collector/trace/buffer_pool.h"
 #include "collector/trace/call_targets.h"
 #include "collector/trace/context_sizes.h"
-#include "collector/trace/departure.h"
 #include "collector/trace/graph_watch.h"
 #include "collector/trace/second_profiler.h"
 #include "collector/trace/translator.h"
@@ -40,7 +39,6 @@ class Tracer final : public Source {
   Tracer(Recorder& recorder, Subscription& subscription, Nanos attach_ns);
 
   void start();
-  void come_back() { departure_->come_back(); }
   void resume();
   void pause();
   void collect(Occasion occasion) override;
@@ -49,8 +47,6 @@ class Tracer final : public Source {
   void name_stream(CUstream stream, std::string name);
 
  private:
-  static void configure_cupti();
-  void flush_for_guest();
   void watch_start_up();
   void watch_profiler_api();
   void on_context_created(CUcontext context);
@@ -67,8 +63,7 @@ class Tracer final : public Source {
   ThreadIds thread_ids_;
   Translator translator_{recorder_, thread_ids_};
   IdleWaiter waiter_;
-  std::optional<Departure> departure_;  // In standby.
-  Guest guest_{[this] { flush_for_guest(); }};
+  Guest guest_{[] { flush_now(0); }};
   std::atomic<std::uint64_t> callbacks_at_last_buffer_ = 0;
   bool enabled_ = !recorder_.in_standby();
 };
@@ -83,7 +78,7 @@ thread_local CUcontext created_context = nullptr;
 Tracer::Tracer(Recorder& recorder, Subscription& subscription, Nanos attach_ns)
     : recorder_(recorder), subscription_(subscription), attach_ns_(attach_ns) {}
 
-void Tracer::configure_cupti() {
+void Tracer::start() {
   cupti.cuptiActivityRegisterTimestampCallback(
       [] { return static_cast<std::uint64_t>(monotonic_ns()); });
   const auto switch_on = [](CUpti_ActivityAttribute attribute) {
@@ -97,17 +92,7 @@ void Tracer::configure_cupti() {
     cupti.cuptiSetThreadIdType(CUPTI_ACTIVITY_THREAD_ID_TYPE_SYSTEM);
   }
   cupti.cuptiActivityRegisterCallbacks(on_buffer_requested, on_buffer_completed);
-}
 
-// The guest flushes before all else that it asks of CUPTI.
-void Tracer::flush_for_guest() {
-  if (departure_) departure_->come_back_to_stay();
-  flush_now(0);
-}
-
-void Tracer::start() {
-  configure_cupti();
-  if (recorder_.in_standby()) departure_.emplace(subscription_, contexts_, configure_cupti);
   intercept_second_profiler(guest_);
   if (recorder_.settings().step) start_stepper(recorder_, subscription_);
   watch_start_up();
@@ -165,7 +150,6 @@ void Tracer::pause() {
   guest_.keep_alone();
   flush_now(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
   translator_.finish();
-  departure_->await_chance();
 }
 
 // Only a forced flush shows unfinished work, and it costs that work its times. Routine ones get
@@ -287,7 +271,6 @@ void Tracer::collect(Occasion occasion) {
 }
 
 void Tracer::name_stream(CUstream stream, std::string name) {
-  if (departure_ && departure_->has_gone()) return;  // Any question would start CUPTI again.
   auto named = identify_stream(stream, nullptr, false);
   if (!named) return;
   named->name = std::move(name);
@@ -343,7 +326,7 @@ void start_tracing(Recorder& recorder) {
 }
 
 void prepare_tracing(Recorder& recorder, const std::string& cupti_path) {
-  if (Tracer* const self = tracer) return self->come_back();
+  if (tracer != nullptr) return;
   if (const auto failure = set_up(recorder, cupti_path)) throw std::runtime_error(failure->text);
 }
 

@@ -4,8 +4,6 @@
 #include <pthread.h>
 #include <unistd.h>
 
-#include <algorithm>
-
 #include "fake_cuda/cupti/callbacks.h"
 #include "fake_cuda/cupti/deep.h"
 
@@ -34,13 +32,6 @@ Nanos clock_offset_ns() {
 }
 
 }  // namespace
-
-void forget_settings() {
-  for (Switches* switches : {&kinds, &runtime_calls, &driver_calls})
-    std::ranges::fill(*switches, false);
-  client_clock = nullptr;
-  system_thread_ids = false;
-}
 
 bool is_enabled(CUpti_ActivityKind kind) { return kinds[kind]; }
 

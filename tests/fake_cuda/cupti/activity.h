@@ -12,7 +12,6 @@ void attach_to_driver();
 
 constexpr auto kGreenContextKind = static_cast<CUpti_ActivityKind>(59);  // Since CUDA 13.2.
 
-void forget_settings();
 bool is_enabled(CUpti_ActivityKind kind);
 bool is_recorded(const Call& call);
 

@@ -4,7 +4,6 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <cstdio>
 #include <cstdlib>
 #include <cstring>
 #include <list>
@@ -123,8 +122,8 @@ using namespace fake;
 CUptiResult cuptiActivityRegisterCallbacks(CUpti_BuffersCallbackRequestFunc request,
                                            CUpti_BuffersCallbackCompleteFunc complete) {
   const std::lock_guard lock(state.mutex);
-  state.request = request;
-  if (std::exchange(state.complete, complete) != nullptr) return CUPTI_SUCCESS;
+  state.complete = complete;
+  if (std::exchange(state.request, request) != nullptr) return CUPTI_SUCCESS;
   sem_init(&state.one_is_full, 0, 0);
   std::thread([] {
     for (;;) {
@@ -177,13 +176,6 @@ CUptiResult cuptiActivityGetNumDroppedRecords(CUcontext, uint32_t, size_t* dropp
 }
 
 CUptiResult cuptiFinalize() {
-  if (!submissions_if_idle()) misuse("CUPTI is shut down beside work");
-  if (std::getenv("FAKE_TELL_OF_SHUTDOWN") != nullptr) std::fputs("CUPTI is shut down\n", stderr);
-  forget_subscriber();
-  forget_settings();
-  const std::lock_guard lock(state.mutex);
-  state.request = nullptr;
-  state.current.clear();
-  state.retired.clear();
+  drop_all_buffers();
   return CUPTI_SUCCESS;
 }

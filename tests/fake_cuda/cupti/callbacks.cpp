@@ -5,7 +5,6 @@
 
 #include <cstdio>
 #include <cstdlib>
-#include <list>
 #include <map>
 
 #include "fake_cuda/cupti/activity.h"
@@ -57,8 +56,6 @@ void give_up(const char* cause) {
   drop_all_buffers();
 }
 
-void forget_subscriber() { subscriber = nullptr; }
-
 void call_back(Call& call, CUpti_ApiCallbackSite site) {
   const auto client = subscriber_to(call.domain, call.id);
   if (client == nullptr) return;
@@ -95,11 +92,7 @@ CUptiResult cuptiSubscribe_v2(CUpti_SubscriberHandle* handle, CUpti_CallbackFunc
   }
   attach_to_driver();
   const char* const name = params != nullptr ? params->subscriberName : nullptr;
-  static auto& all = *new std::list<CUpti_Subscriber_st>;
-  subscriber = *handle = &all.emplace_back();
-  (*handle)->function = function;
-  (*handle)->data = data;
-  (*handle)->name = name != nullptr ? name : "";
+  subscriber = *handle = new CUpti_Subscriber_st{function, data, name != nullptr ? name : ""};
   return CUPTI_SUCCESS;
 }
 
