@@ -64,7 +64,10 @@ def time_steps(steps: dict[str, Callable[[Any, Any], Any]], size: int) -> dict[s
         for way in ways.values():
             way()
     with gpu_lock(alone=True):
-        rounds = [{name: step_ms(way) for name, way in ways.items()} for _ in range(7)]
+        rounds = [
+            {name: step_ms(way) for name, way in ways.items()}
+            for _ in range(7 if size > 64 else 15)
+        ]
     return {name: round(statistics.median(r[name] for r in rounds), 2) for name in ways}
 
 

@@ -3,7 +3,8 @@
 
 Separate runs differ by more than the tools do. So all variants stay alive and take short turns in
 rotating order, and each turn is compared with the bare program's turns of the same round. Processes
-differ too, so the bare program, `--probe off` and nsys run in several copies.
+differ too, so most variants run in several copies.
+The first rounds are reported apart, since a default run pays in them for its traced steps.
 Needs a GPU with 8 GB for each process, PyTorch, torchvision and transformers.
 """
 
@@ -27,7 +28,7 @@ from pathlib import Path
 
 WORKLOADS = ("resnet50", "gpt2")
 AFTER_CAPTURE = "after a capture"
-IN_COPIES = ("bare", "gpuwhy --probe off", "nsys", "standby", AFTER_CAPTURE)
+IN_COPIES = ("bare", "gpuwhy", "gpuwhy --probe off", "nsys", "standby", AFTER_CAPTURE, "every 60")
 TURN_LIMIT_S = 20
 RESAMPLINGS = 2000
 Rounds = list[list[float]]  # Milliseconds a step, by round and workload.
@@ -111,7 +112,9 @@ def find_nsys() -> str | None:
 def prefixes(arguments: argparse.Namespace, stem: Path) -> dict[str, list[str]]:
     if arguments.standby:
         standby = [arguments.gpuwhy, "run", "--standby", "--"]
-        return {"bare": [], "standby": standby, AFTER_CAPTURE: standby}
+        found = {"bare": [], "standby": standby, AFTER_CAPTURE: standby}
+        found["every 60"] = [arguments.gpuwhy, "run", "--every", "60", "-o", f"{stem}-every", "--"]
+        return found
     run = [arguments.gpuwhy, "run", "-o"]
     found = {
         "bare": [],
@@ -184,6 +187,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--standby", action="store_true", help="measure that instead")
     parser.add_argument("--copies", type=int, default=2)
     parser.add_argument("--rounds", type=int, default=80)
+    parser.add_argument("--settling", type=int, default=9, help="first rounds, reported apart")
     parser.add_argument("--seconds", type=float, default=120, help="start no round after this")
     parser.add_argument("--start-limit", type=float, default=90, metavar="SECONDS")
     parser.add_argument("--workload", type=Path, default=here / "overhead_workload.py")
@@ -194,7 +198,7 @@ def parse_arguments() -> argparse.Namespace:
 def main() -> int:
     arguments = parse_arguments()
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    variants = []
+    variants, settling = [], arguments.settling
     with contextlib.ExitStack() as cleanup:
         folder = Path(tempfile.mkdtemp(prefix="gpuwhy-"))
         cleanup.callback(shutil.rmtree, folder, ignore_errors=True)
@@ -221,7 +225,12 @@ def main() -> int:
         arguments.json.write_text(json.dumps(results))
     if "bare" not in results:
         sys.exit("the bare program has fewer than two rounds to compare with")
-    report(results)
+    for title, part in (("First", slice(settling)), ("Later", slice(settling, None))):
+        parts = {name: [each[part] for each in copies] for name, copies in results.items()}
+        parts = {name: copies for name, copies in parts.items() if all(copies)}
+        if "bare" in parts:
+            print(f"{title} rounds")
+            report(parts)
     return int(any(variant.failure for variant in variants))
 
 

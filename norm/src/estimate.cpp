@@ -15,8 +15,10 @@ namespace {
 constexpr double kWaveNs = 2500;  // For the first bytes to come, and for a block to join its sums.
 constexpr double kClusterNs = 880;
 constexpr double kGridNs = 960;
+constexpr double kPartNs = 1;  // For each block that all others wait for.
 constexpr double kSecondLevelNs = 640;
 constexpr double kTripNs = 900;     // For each further trip that the other blocks' sums take.
+constexpr double kTeamTripNs = 900;  // The same for a team.
 constexpr double kArrivalNs = 290;  // Lost by the last warp, unless it has no rows.
 constexpr double kWideNs = 450;     // For a wide tile's second join.
 constexpr double kLaunchNs = 2500;
@@ -25,6 +27,8 @@ constexpr double kBatchNs = 370;      // For an SM to issue one batch of one pha
 constexpr double kUsualShare = 0.8;   // and the share of that which the usual kernel takes.
 constexpr double kLineNs = 0.63;      // For an SM to ask for a line, in a phase that only reads.
 constexpr double kDrift = 0.8;        // Of the bytes that two tiles share, how many come twice.
+constexpr double kSplitSector = 1.1;  // What a sector costs that two blocks write.
+constexpr double kNarrowBytes = 1;  // What each run of a narrow tile costs on top, once blocks have drifted.
 constexpr double kIdleSms = 0.17;   // What DRAM loses for each share of the SMs that has no block.
 constexpr double kUsableL2 = 0.18;  // The halves of L2 mirror each other, and writes take room.
 constexpr double kL2OverDram = 1.55;    // In bandwidth.
@@ -56,7 +60,7 @@ Access access_of(const Problem& problem, const Plan& plan) {
   const int bytes = plan.lanes * kVectorBytes;
   const double lines = waste(bytes, row_bytes, kLineBytes);
   Access access{(1 + lines) * bytes / kLineBytes,
-                1 + 0.12 * lines + 1.1 * waste(bytes, row_bytes, 32) + 0.3 / bytes};
+                1 + 0.12 * lines + kSplitSector * waste(bytes, row_bytes, 32) + 0.3 / bytes};
   if (plan.tiles_at_once % plan.tiles != 0) {
     // The rest of a line comes in another wave, long after L2 has let it go.
     const std::int64_t span = std::int64_t{bytes} * plan.tiles_at_once;
@@ -64,7 +68,7 @@ Access access_of(const Problem& problem, const Plan& plan) {
                        3.0 / static_cast<double>(span) + 5.8 / bytes;
   }
   // The blocks of a part drift apart, until L2 no longer has what one fetched for both.
-  access.slowdown += kDrift * waste(bytes, row_bytes, 64) * plan.reread_share;
+  access.slowdown += (kDrift * waste(bytes, row_bytes, 64) + kNarrowBytes / bytes) * plan.reread_share;
   return access;
 }
 
@@ -78,7 +82,7 @@ double meeting_ns(const Problem& problem, const Plan& plan) {
   const int at_once = in_teams(problem, plan) ? team_size(problem, plan) * kSetsPerTrip
                                               : slicers.rows * kSumsPerTrip;
   const auto trips = static_cast<double>(divide_up(plan.parts, at_once));
-  const double trips_ns = kTripNs * (trips - 1);
+  const double trips_ns = (in_teams(problem, plan) ? kTeamTripNs : kTripNs) * (trips - 1);
   const double arrival_ns = plan.lanes * plan.thread_rows > kThreads - 32 ? kArrivalNs : 0;
   switch (plan.meeting) {
     case Meeting::kNone:
@@ -86,7 +90,7 @@ double meeting_ns(const Problem& problem, const Plan& plan) {
     case Meeting::kCluster:
       return kClusterNs;
     case Meeting::kGrid:
-      return kGridNs + trips_ns + arrival_ns / plan.waves;
+      return kGridNs + kPartNs * plan.parts + trips_ns + arrival_ns / plan.waves;
     case Meeting::kGridTwoLevel:
       return kGridNs + kSecondLevelNs + trips_ns + arrival_ns / plan.waves +
              (is_wide(problem.type, plan) ? kWideNs : 0);

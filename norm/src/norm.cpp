@@ -75,6 +75,11 @@ std::size_t needed_bytes(int samples, int channels, int groups) {
   return workspace_bytes(samples * channels) + std::size_t{8} * samples * groups;
 }
 
+bool uses_workspace(const Problem& problem, const Plan& plan) {
+  return problem.groups > 0 ||
+         (plan.meeting != Meeting::kNone && plan.meeting != Meeting::kCluster);
+}
+
 void check_workspace(const Layer& layer, const Problem& problem) {
   const std::size_t needed = needed_bytes(problem.samples, problem.channels, problem.groups);
   if (!layer.workspace || layer.workspace_bytes < needed) {
@@ -169,7 +174,7 @@ void run(Launch launch, const Problem& problem, Options options) {
   launch.sums = problem.pass != Pass::kEvaluation;
   launch.writes = launch.plan.meeting != Meeting::kTwoPass;
   if (launch.sums) {
-    check_workspace(launch.layer, problem);
+    if (uses_workspace(problem, launch.plan)) check_workspace(launch.layer, problem);
     if (problem.groups > 0) launch.groups = groups_of(launch, problem);
     launch.head = head_of(launch);
   }
@@ -212,7 +217,40 @@ Problem problem_of(const GroupLayer& layer, Pass pass, int alignment) {
   return {layer.rows, layer.channels, layer.type, pass, 0, alignment, layer.samples, layer.groups};
 }
 
+Problem problem_of(const Layer& layer, const Forward& call) {
+  return {layer.rows,
+          layer.channels,
+          layer.type,
+          layer.training ? Pass::kForward : Pass::kEvaluation,
+          call.residual != nullptr,
+          alignment_of({layer.input, call.output, call.residual})};
+}
+
+Problem problem_of(const Layer& layer, const Backward& call) {
+  return {layer.rows,
+          layer.channels,
+          layer.type,
+          Pass::kBackward,
+          call.output != nullptr,
+          alignment_of(
+              {layer.input, call.grad_output, call.grad_input, call.output, call.grad_residual})};
+}
+
+std::size_t used_bytes(const Problem& problem, const Options& options) {
+  return uses_workspace(problem, remembered_plan(problem, options))
+             ? workspace_bytes(problem.channels)
+             : 0;
+}
+
 }  // namespace
+
+std::size_t workspace_of(const Layer& layer, const Forward& call, const Options& options) {
+  return used_bytes(problem_of(layer, call), options);
+}
+
+std::size_t workspace_of(const Layer& layer, const Backward& call, const Options& options) {
+  return used_bytes(problem_of(layer, call), options);
+}
 
 void forward(const Layer& layer, const Forward& call, const Options& options) {
   check_batch_layer(layer, {call.running_mean, call.running_variance});
@@ -223,10 +261,7 @@ void forward(const Layer& layer, const Forward& call, const Options& options) {
   require(call.epsilon >= 0, "epsilon must be zero or more");
   require(std::isfinite(call.momentum), "momentum is not finite");
   require(alignment_of({call.batches_seen}) >= 8, "batches_seen is not aligned to 8 bytes");
-  run({.layer = layer, .forward = call},
-      {layer.rows, layer.channels, layer.type, layer.training ? Pass::kForward : Pass::kEvaluation,
-       call.residual != nullptr, alignment_of({layer.input, call.output, call.residual})},
-      options);
+  run({.layer = layer, .forward = call}, problem_of(layer, call), options);
 }
 
 void backward(const Layer& layer, const Backward& call, const Options& options) {
@@ -234,11 +269,7 @@ void backward(const Layer& layer, const Backward& call, const Options& options) 
   check_gradients(layer, call);
   require(!call.output == !call.grad_residual, "output and grad_residual must be given together");
   require(!call.output || layer.relu, "with no ReLU, a residual's gradient is grad_output itself");
-  run({.layer = layer, .backward = call, .is_backward = true},
-      {layer.rows, layer.channels, layer.type, Pass::kBackward, call.output != nullptr,
-       alignment_of(
-           {layer.input, call.grad_output, call.grad_input, call.output, call.grad_residual})},
-      options);
+  run({.layer = layer, .backward = call, .is_backward = true}, problem_of(layer, call), options);
 }
 
 void group_forward(const GroupLayer& layer, const GroupForward& call, const Options& options) {

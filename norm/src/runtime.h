@@ -110,6 +110,10 @@ bool suits_teams(Type, int group_width, const Plan&);
 
 Variant variant_of(const Launch&);
 
+// Zero where the call's plan needs none, which spares a caller the allocation.
+std::size_t workspace_of(const Layer&, const Forward&, const Options&);
+std::size_t workspace_of(const Layer&, const Backward&, const Options&);
+
 // False, with nothing queued, if the device cannot hold a cooperative grid of that size.
 [[nodiscard]] bool start_kernel(const Launch&);
 

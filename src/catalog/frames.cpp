@@ -1,5 +1,6 @@
 #include "catalog/frames.h"
 
+#include "base/names.h"
 #include "base/text.h"
 
 namespace gpuwhy {
@@ -70,6 +71,13 @@ FrameFacts frame_facts_by_name(std::string_view file, std::string_view library, 
           .optimizes = contains_any(file, {"torch/optim/"}) && name != "lr_scheduler.py",
           .collects = file == kCollectorFile,
           .in_jax = contains_any(file, {"jax/_src/"})};
+}
+
+bool stands_in_for_kernel(std::string_view function, std::string_view callee) {
+  if (!contains_any(callee, {"__device_stub_"})) return false;
+  const std::string name = bare_name(function), stub = bare_name(callee);
+  return stub.ends_with("__device_stub_" + name) ||
+         contains_any(stub, {std::to_string(name.size()) + name});
 }
 
 bool is_interpreter(std::string_view library) {

@@ -63,6 +63,11 @@ void add_frame_facts(Profile& profile) {
     facts.from_workers = outer.from_workers || (facts.from_workers && outer.in_loader);
     facts.compiles |= outer.compiles;
     facts.optimizes |= outer.optimizes;
+    if (outer.users && !facts.users && !frame.python) {
+      Frame& caller = profile.frames[frame.caller];
+      caller.facts.users =
+          !stands_in_for_kernel(profile.strings[caller.function], profile.strings[frame.function]);
+    }
   }
 }
 

@@ -56,10 +56,14 @@ bool LiveFrame::is_cuda_call() const {
 }
 
 const LiveFrame* users_frame(const LiveStack& stack) {
-  const auto found = std::ranges::find_if(stack, [](const LiveFrame& frame) {
-    return frame_facts_by_name(frame.file, frame.library, frame.library.empty()).users;
-  });
-  return found == stack.end() ? nullptr : &*found;
+  std::string_view callee;
+  for (const LiveFrame& frame : stack) {
+    if (frame_facts_by_name(frame.file, frame.library, frame.library.empty()).users &&
+        !stands_in_for_kernel(frame.function, callee))
+      return &frame;
+    callee = frame.function;
+  }
+  return nullptr;
 }
 
 }  // namespace gpuwhy

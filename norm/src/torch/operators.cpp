@@ -2,6 +2,8 @@
 
 #include <exception>
 
+#include "runtime.h"
+
 namespace gpuwhy::norm::python {
 namespace {
 
@@ -29,8 +31,10 @@ Object like(const Object& parameter) {
   return is_none(parameter) ? parameter : torch->empty_like({parameter});
 }
 
-std::size_t workspace_of(const Layer& layer) { return workspace_bytes(layer.channels); }
-std::size_t workspace_of(const GroupLayer& layer) { return group_workspace_bytes(layer); }
+using norm::workspace_of;
+std::size_t workspace_of(const GroupLayer& layer, const auto& /*call*/, const Options&) {
+  return group_workspace_bytes(layer);
+}
 
 class OnDevice {
  public:
@@ -78,11 +82,12 @@ class Images {
     const OnDevice on_device(device);
     const Object stream = torch->stream_of({device});
     layer.stream = stream.address<CUstream_st>();
-    layer.workspace_bytes = workspace_of(layer);
-    const Object workspace =
-        torch->allocate({Object::of(static_cast<std::int64_t>(layer.workspace_bytes)), stream});
-    layer.workspace = workspace.address();
     const Options options = *torch->options;
+    layer.workspace_bytes = workspace_of(layer, call, options);
+    const auto bytes = static_cast<std::int64_t>(layer.workspace_bytes);
+    const Object workspace =
+        bytes > 0 ? torch->allocate({Object::of(bytes), stream}) : Object::of(0);
+    layer.workspace = workspace.address();
 
     // A launch waits while the stream's queue is full, and other threads must run meanwhile.
     std::exception_ptr failure;
@@ -93,7 +98,7 @@ class Images {
       failure = std::current_exception();
     }
     PyEval_RestoreThread(thread);
-    torch->release({workspace});  // Only later work of this stream gets it.
+    if (bytes > 0) torch->release({workspace});  // Only later work of this stream gets it.
     if (failure) std::rethrow_exception(failure);
   }
 

@@ -1,5 +1,6 @@
 """Puts our layers into a model."""
 
+import importlib
 from typing import TypeVar
 
 from torch import nn
@@ -9,6 +10,11 @@ from gpuwhy.norm._module import BatchNorm2d, keep_whole_in_fx
 
 Model = TypeVar("Model", bound=nn.Module)
 _OURS = {nn.BatchNorm2d: BatchNorm2d, nn.GroupNorm: GroupNorm}
+_BLOCKS = {
+    ("diffusers.models.resnet", "ResnetBlock2D"): "gpuwhy.norm._diffusers",
+    ("torchvision.models.resnet", "BasicBlock"): "gpuwhy.norm._torchvision",
+    ("torchvision.models.resnet", "Bottleneck"): "gpuwhy.norm._torchvision",
+}
 
 
 def convert(model: Model) -> Model:
@@ -21,8 +27,6 @@ def convert(model: Model) -> Model:
         if kind in _OURS:
             module.__class__ = _OURS[kind]
             keep_whole_in_fx(module)
-        elif (kind.__module__, kind.__name__) == ("diffusers.models.resnet", "ResnetBlock2D"):
-            from gpuwhy.norm._diffusers import ResnetBlock2D
-
-            module.__class__ = ResnetBlock2D
+        elif fused := _BLOCKS.get((kind.__module__, kind.__name__)):
+            module.__class__ = getattr(importlib.import_module(fused), kind.__name__)
     return model

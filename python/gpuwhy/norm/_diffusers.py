@@ -8,23 +8,14 @@ from typing import Any
 
 import torch
 from diffusers.models import resnet
-from torch import Tensor, fx, nn
+from torch import Tensor, nn
 from torch.nn import functional
-from torch.nn.modules import module as everywhere
 
 from gpuwhy.norm._functional import group_norm_in_its_type, is_channels_last
+from gpuwhy.norm._fusing import can_fuse
 from gpuwhy.norm._groups import GroupNorm
 
-
-def _is_untouched(layer: Any, kind: Any) -> bool:
-    """Offloading, for one, gives a layer a `forward` of its own."""
-    return type(layer) is kind and not (
-        "forward" in layer.__dict__
-        or layer._forward_pre_hooks
-        or layer._forward_hooks
-        or layer._backward_pre_hooks
-        or layer._backward_hooks
-    )
+_LAYERS = {"norm1": GroupNorm, "norm2": GroupNorm, "nonlinearity": nn.SiLU}
 
 
 def _norm_and_silu(norm: GroupNorm, x: Tensor, convolution: nn.Module) -> Tensor:
@@ -58,15 +49,8 @@ class ResnetBlock2D(resnet.ResnetBlock2D):
     """Tools that split or shard a model look for this name."""
 
     def forward(self, input_tensor: Tensor, *arguments: Any, **keywords: Any) -> Any:
-        fuses = (
-            not isinstance(input_tensor, fx.Proxy)
-            and input_tensor.dim() == 4
-            and self.time_embedding_norm in ("default", "group")  # Others scale in between.
-            and _is_untouched(self.norm1, GroupNorm)
-            and _is_untouched(self.norm2, GroupNorm)
-            and _is_untouched(self.nonlinearity, nn.SiLU)
-            and not (everywhere._global_forward_pre_hooks or everywhere._global_forward_hooks)
-            and not (everywhere._global_backward_pre_hooks or everywhere._global_backward_hooks)
-        )
+        # Other kinds of embedding scale between the norm and the SiLU.
+        fuses = self.time_embedding_norm in ("default", "group")
+        fuses = fuses and can_fuse(self, input_tensor, _LAYERS)
         block = _FusedView(self) if fuses else self
         return resnet.ResnetBlock2D.forward(block, input_tensor, *arguments, **keywords)

@@ -21,6 +21,9 @@ constexpr Nanos kLongestSwitchNs = 3 * kSecond;
 
 constexpr std::chrono::microseconds kPoll{200};
 
+// Calls that began while the gate dozed are not counted, and get this long to end or to block.
+constexpr std::chrono::milliseconds kWaking{100};
+
 thread_local int call_depth = 0;
 
 // Most of a framework's calls only ask. They neither give work nor wait for any.
@@ -40,7 +43,7 @@ CallGate::CallGate(Subscription& subscription, Contexts& contexts) : contexts_(c
     kinds_.push_back(name != nullptr ? classify_call(name) : CallKind::kOther);
   const auto on_call = [this](std::uint32_t id, const CUpti_CallbackData& call) {
     if (call.callbackSite == CUPTI_API_ENTER) {
-      if (call_depth++ == 0) enter(kinds_[id]);
+      if (call_depth > 0 || enter(kinds_[id])) ++call_depth;
     } else if (call_depth > 0 && --call_depth == 0) {
       --inside_;
     }
@@ -53,8 +56,8 @@ CallGate::CallGate(Subscription& subscription, Contexts& contexts) : contexts_(c
 }
 
 // A call counts itself in before it looks at the state, and the gate closes before it looks at the
-// count, so one of them always sees the other.
-void CallGate::enter(CallKind kind) {
+// count, so one of them always sees the other. Returns whether it stays counted.
+bool CallGate::enter(CallKind kind) {
   using enum CallKind;
   if (kind == kLaunch) keep_pace();
   do {
@@ -65,11 +68,26 @@ void CallGate::enter(CallKind kind) {
       state_.compare_exchange_strong(state, State::kClosed);
       break;
     }
-    if (state != State::kClosed) break;
+    if (state == State::kOpen || state == State::kArmed) break;
     --inside_;
+    if (state == State::kDozing) return false;
   } while (!hold());
   if (kind == kLaunch || kind == kGraphLaunch)
     last_to_give_work_.store(&call_depth, std::memory_order_relaxed);
+  return true;
+}
+
+// A counted call needs the callback at its end.
+void CallGate::doze() {
+  state_ = State::kDozing;
+  if (inside_ == 0) calls_->enable(false);
+}
+
+void CallGate::wake() {
+  if (state_ != State::kDozing) return;
+  state_ = State::kOpen;
+  calls_->enable(true);
+  std::this_thread::sleep_for(kWaking);
 }
 
 void CallGate::pace(Nanos launch_ns, Nanos lead_ns) {
@@ -148,6 +166,7 @@ CallGate::Outcome CallGate::when_idle(const Attempt& attempt,
   if (!ended_ns) return {};
   const bool has_context = std::ranges::count(contexts_.alive(), attempt.sampled) > 0;
   if (has_context && is_in_use_by_others(device_of(attempt.sampled))) return {.shared = true};
+  wake();
   // Work that went on after the program did was a queue. Where a longer hold failed too, the work
   // may have waited for the program, so the queue is measured anew.
   if (const Nanos gave_up_ns = std::exchange(gave_up_ns_, 0))

@@ -58,13 +58,15 @@ class CallGate {
   // Before a context ends, for which a failed attempt may still be waiting.
   void let_waiter_return();
 
-  // After the last attempt. Calls then cost nothing.
-  void retire() { calls_->enable(false); }
+  // Stops watching calls, which costs each about as much as recording it, until the next attempt.
+  // It takes full effect once it is called with no watched call under way.
+  void doze();
 
  private:
-  enum class State { kOpen, kArmed, kClosed };
+  enum class State { kDozing, kOpen, kArmed, kClosed };
 
-  void enter(CallKind kind);
+  bool enter(CallKind kind);
+  void wake();
   void keep_pace();
   bool hold();
   void close(const Attempt& attempt);

@@ -113,8 +113,9 @@ bool SamplingProbe::has_more_to_do() const {
          (tools_.works(Instrument::kStallSampling) || tools_.works(Instrument::kCounters));
 }
 
+// Until the first steady work, calls that load code can be long, and the gate must know of each.
 void SamplingProbe::serve() {
-  for (;;) {
+  for (bool has_tried = false;;) {
     {
       std::unique_lock lock(mutex_);
       woken_.wait(lock, [&] { return std::exchange(ticked_, false); });
@@ -122,13 +123,14 @@ void SamplingProbe::serve() {
     const std::lock_guard turn(turn_);
     if (ending_) return;
     const auto steady = tools_.census.steady_work(steady_ns_);
+    if (!samplers_ && (has_tried || !has_more_to_do())) gate_->doze();
     if (called_off() || monotonic_ns() < next_attempt_ns_) continue;
     if (!has_more_to_do()) {
-      if (!samplers_) return gate_->retire();
-      try_switch({.choosy_ns = kSecond}, [&] { rest(); });
+      if (samplers_) try_switch({.choosy_ns = kSecond}, [&] { rest(); });
     } else if (steady && tools_.recorder.windows().is_open() &&
                monotonic_ns() >= tools_.recorder.no_probes_before_ns) {
       make_round(plan_probes(*steady, tools_.recorder.settings(), tools_.filter, tried_));
+      has_tried = true;
     }
   }
 }
@@ -341,7 +343,7 @@ void SamplingProbe::leave(bool may_switch) {
   if (samplers_ && !(may_switch && try_switch(at_once(), [&] { rest(); }))) {
     [[maybe_unused]] const Samplers* const abandoned = samplers_.release();
     ending_ = true;
-    gate_->retire();
+    gate_->doze();
     window_.run();
   }
   gate_->let_waiter_return();

@@ -111,6 +111,9 @@ int main(int argument_count, char**) {
     check_layer(1650 * options.parts, 72, options, meeting % 2);
     check_layer(102, 65, options, meeting % 2 == 0);
     check_groups(820 * options.parts, 72, 9, options);
+    options.lanes = 15;  // Groups that share vectors, and are joined by teams.
+    check_groups(102, 60, 6, options);
+    options.lanes = 16;
     check_groups(102, 65, 5, options);  // Only two passes suit it.
     check_groups(102, 63, 9, options);
   }
