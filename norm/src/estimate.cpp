@@ -1,5 +1,5 @@
 // The constants are fitted to timings of many plans on an H100 and an H200, such as
-// `bench/norm_sweep.py --plans` makes.
+// `bench/norm_sweep.py --plans` and `bench/norm_groups.py --plans` make.
 #include "estimate.h"
 
 #include <algorithm>
@@ -13,31 +13,30 @@ namespace gpuwhy::norm {
 namespace {
 
 constexpr double kWaveNs = 2500;  // For the first bytes to come, and for a block to join its sums.
-constexpr double kClusterNs = 880;
+constexpr double kClusterNs = 450;
 constexpr double kGridNs = 960;
-constexpr double kPartNs = 1;  // For each block that all others wait for.
 constexpr double kSecondLevelNs = 640;
-constexpr double kTripNs = 900;     // For each further trip that the other blocks' sums take.
-constexpr double kTeamTripNs = 900;  // The same for a team.
-constexpr double kArrivalNs = 290;  // Lost by the last warp, unless it has no rows.
-constexpr double kWideNs = 450;     // For a wide tile's second join.
+constexpr double kTripNs = 900;      // For each further trip that the other blocks' sums take.
+constexpr double kTeamTripNs = 680;  // The same for a team.
+constexpr double kArrivalNs = 290;   // Lost by the last warp, unless it has no rows.
+constexpr double kWideNs = 180;      // For a wide tile's second join.
 constexpr double kLaunchNs = 2500;
 constexpr double kHandOverNs = 4800;  // From blocks that have summed to short blocks.
 constexpr double kBatchNs = 370;      // For an SM to issue one batch of one phase,
 constexpr double kUsualShare = 0.8;   // and the share of that which the usual kernel takes.
 constexpr double kLineNs = 0.63;      // For an SM to ask for a line, in a phase that only reads.
 constexpr double kDrift = 0.8;        // Of the bytes that two tiles share, how many come twice.
-constexpr double kSplitSector = 1.1;  // What a sector costs that two blocks write.
-constexpr double kNarrowBytes = 1;  // What each run of a narrow tile costs on top, once blocks have drifted.
+constexpr double kSplitSector = 2.9;  // What a sector costs that two blocks write.
+constexpr double kNarrowBytes = 14;   // Lost for each run of a tile that is read twice.
 constexpr double kIdleSms = 0.17;   // What DRAM loses for each share of the SMs that has no block.
 constexpr double kUsableL2 = 0.18;  // The halves of L2 mirror each other, and writes take room.
 constexpr double kL2OverDram = 1.55;    // In bandwidth.
 constexpr double kStreamingTime = 0.9;  // Over that of blocks that each keep to a part.
 
-// These are worked out, not fitted. A SiLU takes two of an SM's 16 special functions a cycle.
+// Of groups. A SiLU takes one of an SM's 16 special functions a cycle.
 constexpr double kSiluValueNs = 0.04;
 constexpr double kGroupJoinNs = 600;
-constexpr double kTeamsGainNs = 800;
+constexpr double kTeamsGainNs = 480;
 
 // Bytes in the aligned units that a run touches, over its own, less one. Runs start at multiples of
 // `step`.
@@ -68,7 +67,8 @@ Access access_of(const Problem& problem, const Plan& plan) {
                        3.0 / static_cast<double>(span) + 5.8 / bytes;
   }
   // The blocks of a part drift apart, until L2 no longer has what one fetched for both.
-  access.slowdown += (kDrift * waste(bytes, row_bytes, 64) + kNarrowBytes / bytes) * plan.reread_share;
+  access.slowdown +=
+      (kDrift * waste(bytes, row_bytes, 64) + kNarrowBytes / bytes) * plan.reread_share;
   return access;
 }
 
@@ -90,7 +90,7 @@ double meeting_ns(const Problem& problem, const Plan& plan) {
     case Meeting::kCluster:
       return kClusterNs;
     case Meeting::kGrid:
-      return kGridNs + kPartNs * plan.parts + trips_ns + arrival_ns / plan.waves;
+      return kGridNs + trips_ns + arrival_ns / plan.waves;
     case Meeting::kGridTwoLevel:
       return kGridNs + kSecondLevelNs + trips_ns + arrival_ns / plan.waves +
              (is_wide(problem.type, plan) ? kWideNs : 0);
