@@ -174,7 +174,8 @@ void run(Launch launch, const Problem& problem, Options options) {
   launch.sums = problem.pass != Pass::kEvaluation;
   launch.writes = launch.plan.meeting != Meeting::kTwoPass;
   if (launch.sums) {
-    if (uses_workspace(problem, launch.plan)) check_workspace(launch.layer, problem);
+    if (launch.layer.workspace || uses_workspace(problem, launch.plan))
+      check_workspace(launch.layer, problem);
     if (problem.groups > 0) launch.groups = groups_of(launch, problem);
     launch.head = head_of(launch);
   }
