@@ -114,7 +114,7 @@ struct Submission {
   std::vector<VkCommandBuffer> copies;
   VkBuffer buffer = nullptr;
   VkDeviceMemory memory = nullptr;
-  std::uint64_t* ticks = nullptr;  // Zero where the GPU had none to copy.
+  const std::uint64_t* ticks = nullptr;
   std::size_t capacity = 0;
 
   std::uint32_t correlation = 0;

@@ -49,7 +49,7 @@ void make_room_for_results(const Device& device, Submission& submission, std::si
   void* mapped = nullptr;
   check(vk.MapMemory(device.handle, submission.memory, 0, VK_WHOLE_SIZE, 0, &mapped),
         "vkMapMemory");
-  submission.ticks = static_cast<std::uint64_t*>(mapped);
+  submission.ticks = static_cast<const std::uint64_t*>(mapped);
   submission.capacity = capacity;
 }
 
@@ -76,15 +76,9 @@ void record_copies(const Device& device, VkCommandBuffer buffer, VkBuffer result
   const VkCommandBufferBeginInfo once{VK_STRUCTURE_TYPE_COMMAND_BUFFER_BEGIN_INFO, nullptr,
                                       VK_COMMAND_BUFFER_USAGE_ONE_TIME_SUBMIT_BIT};
   check(device.next.BeginCommandBuffer(buffer, &once), "vkBeginCommandBuffer");
-  // Not VK_QUERY_RESULT_WAIT_BIT, with which one missing timestamp would stop the queue for good.
-  const VkMemoryBarrier written{VK_STRUCTURE_TYPE_MEMORY_BARRIER, nullptr,
-                                VK_ACCESS_MEMORY_WRITE_BIT, VK_ACCESS_TRANSFER_READ_BIT};
-  device.next.CmdPipelineBarrier(buffer, VK_PIPELINE_STAGE_ALL_COMMANDS_BIT,
-                                 VK_PIPELINE_STAGE_TRANSFER_BIT, 0, 1, &written, 0, nullptr, 0,
-                                 nullptr);
   for (const auto& [block, to] : copies) {
     device.next.CmdCopyQueryPoolResults(buffer, block->pool, 0, block->used, results, to * kTick,
-                                        kTick, VK_QUERY_RESULT_64_BIT);
+                                        kTick, VK_QUERY_RESULT_64_BIT | VK_QUERY_RESULT_WAIT_BIT);
   }
   const VkMemoryBarrier to_host{VK_STRUCTURE_TYPE_MEMORY_BARRIER, nullptr,
                                 VK_ACCESS_TRANSFER_WRITE_BIT, VK_ACCESS_HOST_READ_BIT};
@@ -104,7 +98,6 @@ Submission& prepare(const Device& device, Queue& queue, SubmissionPlan& plan) {
     check(device.next.ResetFences(device.handle, 1, &submission.fence), "vkResetFences");
   }
   make_room_for_results(device, submission, plan.ticks);
-  std::fill_n(submission.ticks, plan.ticks, 0);
   for (std::size_t i = 0; i < plan.copies.size(); ++i) {
     if (i == submission.copies.size())
       submission.copies.push_back(new_command_buffer(device, queue));
@@ -123,8 +116,7 @@ void write_jobs(Device& device, Queue& queue, const Submission& submission, Reco
   for (const Submission::Job& job : submission.jobs) {
     const Nanos ns = clock.between(ticks[job.from], ticks[job.to]);
     all_ns += std::abs(ns);
-    if (ticks[job.from] == 0 || ticks[job.to] == 0 || ns < -kMillisecond ||
-        all_ns > 2 * (monotonic_ns() - submission.launch_ns))
+    if (ns < -kMillisecond || all_ns > 2 * (monotonic_ns() - submission.launch_ns))
       return lose_gpu_jobs(submission.jobs.size());
   }
   clock.follow([&]() -> std::optional<std::uint64_t> {
