@@ -12,7 +12,7 @@ constexpr int kWidth = 4096;
 constexpr int kHeight = 2048;
 constexpr int kPixels = kWidth * kHeight;
 constexpr int kBlurs = 6;
-constexpr int kDefaultFrames = 500;
+constexpr int kDefaultFrames = 1200;  // The probes can take 4 s, after the first second.
 
 // Four pixels a thread, each averaged with its neighbours in the row.
 __global__ void blur_rows(const float4* in, float4* out, int width) {
