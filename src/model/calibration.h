@@ -54,6 +54,9 @@ constexpr Estimate kFromDouble{0.5, 0.2, 0.8};      // Half the bytes, and at le
 constexpr Estimate kReadingLoopLeft{0.02, 0, 0.6};  // The values may go one by one into Python.
 constexpr Estimate kOnceAligned{0.45, 0.2, 0.8};
 
+// From an OpenACC solver with a data region, under `gpuwhy run`.
+constexpr double kWarmLaunchNs = 8400;
+
 // From a loop of empty calls, timed bare and under torch.profiler's with_stack in PyTorch 2.11.
 constexpr double kTracedPythonCallNs = 250;
 

@@ -44,6 +44,25 @@ def test_standby_loads_no_cupti_and_each_window_opens_alone(gpuwhy):
         assert ranges == {"epoch", "step"}
 
 
+def test_records_are_switched_off_with_the_gpu_at_rest(gpuwhy):
+    strict = {"FAKE_STRICT_SWITCHES": "1", "FAKE_STRICT_ENDING": "1"}
+    script = "threads 3 { stream s; until-file stop { launch k us=2000; stream-sync } }"
+    with standby(gpuwhy, "--", PROGRAM, script, env=strict) as launcher:
+        listed(gpuwhy, launcher)
+        for window in "abc":
+            capture(gpuwhy, launcher.pid, window)
+            assert gpuwhy.json("explain", window)["lost_events"] == 0
+            time.sleep(0.5)
+
+
+def test_a_window_ends_beside_a_kernel_that_waits_for_the_program(gpuwhy):
+    script = f"stream t; launch spin waits=go; {LOOP.replace('sync', 'stream-sync')}; set go"
+    with standby(gpuwhy, "--", PROGRAM, script) as launcher:
+        listed(gpuwhy, launcher)
+        for window in "ab":
+            assert "Steady step" in capture(gpuwhy, launcher.pid, window).stdout
+
+
 def test_the_variables_put_every_rank_in_standby(gpuwhy):
     ranks = f"RANK=1 {PROGRAM} '{LOOP}' & RANK=0 {PROGRAM} 'device 1; {LOOP}'; wait"
     with job(gpuwhy, "sh", "-c", gpuwhy("env").stdout + ranks) as shell:

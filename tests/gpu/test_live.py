@@ -6,6 +6,7 @@ import subprocess
 import time
 from pathlib import Path
 
+import pytest
 from harness import (
     ALONE,
     GPUWHY,
@@ -70,13 +71,17 @@ def test_twenty_captures_change_nothing_and_attach_finds_what_run_does():
     assert first_finding(attached) == first_finding(run.diagnosis)
 
 
-def test_threads_and_graphs_outlive_cuptis_coming_and_going():
-    command = [GPUWHY, "run", "--standby", "--", build("busy_threads.cu"), SCRATCH / "threads"]
-    job = Job("threads", command).wait_for("us")
-    for number in range(15):
-        assert window("capture", job, f"threads{number}", 0.05)["kernel_time_ns"] > 0
+@pytest.mark.parametrize("attempt", range(8))
+def test_a_first_window_ends_at_once_beside_threads_that_use_graphs(attempt):
+    name = f"threads{attempt}"
+    command = [GPUWHY, "run", "--standby", "--", build("busy_threads.cu"), SCRATCH / name]
+    job = Job(name, command).wait_for("us")
+    start = time.monotonic()
+    window("capture", job, f"{name}-window", 0.05)
+    took = time.monotonic() - start
     before, after = (float(line.split()[0]) for line in finish(job).out.splitlines())
-    figure("threads", f"a graph's launch takes {before} us before the windows and {after} after")
+    figure(name, f"{took:.1f} s; a graph's launch takes {before} us before and {after} after")
+    assert took < 5
 
 
 def test_a_slowdown_is_kept_and_explained():

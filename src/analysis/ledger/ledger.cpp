@@ -26,7 +26,7 @@ constexpr std::pair<std::string_view, std::string_view> kEntryNames[] = {
     {"compiling", "compiling"},
     {"gc", "collecting garbage"},
     {"gil", "waiting for the GIL"},
-    {"input", "waiting for input"},
+    {"input", "making the input"},
     {"launching", "launching, with the code between the calls"},
     {"other-calls", "other calls"},
     {"display", "waiting for the display"},
@@ -105,6 +105,10 @@ class Bookkeeper {
     if (on_host && step.duration_ns() < kShortestPauseNs)
       return add_plain(EntryKind::kLaunching, part);
     if (on_host) return add_own_pause({part, step.thread});
+    // A free waits for the GPU first, and then has work of its own.
+    if (step.link == kWait && step.call != kNone &&
+        profile_.calls[step.call].kind == CallKind::kFree)
+      return add_call(step, part);
     // Queued work waits for the swap chain's image.
     const bool held = paced_ && step.link != kWait && step.duration_ns() > kMillisecond;
     if (held || (step.call != kNone && meets_display(profile_.calls[step.call].variant)))
@@ -236,7 +240,7 @@ class Bookkeeper {
 
   void add_call(const PathStep& step, Span part) {
     const Call& call = profile_.calls[step.call];
-    const Nanos compiling_ns = overlap_ns(compiling_[step.thread], part);
+    const Nanos compiling_ns = overlap_ns(compiling_[call.thread], part);
     const bool launches = call.kind == CallKind::kLaunch || call.kind == CallKind::kGraphLaunch;
     const auto charge = [&](const Key& key, Nanos ns) {
       if (ns == 0) return;

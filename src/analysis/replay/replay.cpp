@@ -25,18 +25,32 @@ constexpr double kNever = -std::numeric_limits<double>::infinity();
   return fixed_ns + edge.active_ns * adjustments.factors[edge.activity];
 }
 
-std::vector<Edge> critical_edges(const Graph& graph, const Adjustments& adjustments) {
+// The chains that lead to each of those nodes, one after the other.
+std::vector<Edge> critical_edges(const Graph& graph, const Adjustments& adjustments,
+                                 std::initializer_list<Index> last_nodes) {
   const std::vector<double> times_ns = replay_times_ns(graph, adjustments);
   std::vector<Edge> path;
-  Index node = Graph::kFinish;
-  for (auto edge = graph.edges.rbegin(); edge != graph.edges.rend(); ++edge) {
-    if (edge->to != node) continue;
-    if (times_ns[edge->from] + delay_ns(*edge, adjustments) < times_ns[node]) continue;
-    path.push_back(*edge);
-    node = edge->from;
+  for (Index node : last_nodes) {
+    const auto before = std::ssize(path);
+    for (auto edge = graph.edges.rbegin(); edge != graph.edges.rend(); ++edge) {
+      if (edge->to != node) continue;
+      if (times_ns[edge->from] + delay_ns(*edge, adjustments) < times_ns[node]) continue;
+      path.push_back(*edge);
+      node = edge->from;
+    }
+    std::reverse(path.begin() + before, path.end());
   }
-  std::ranges::reverse(path);
   return path;
+}
+
+// Or the origin, where the process has no work in the graph.
+Index end_of_work(const Profile& profile, const Graph& graph, Index process) {
+  Index last = Graph::kOrigin;
+  for (Index at = 0; at < graph.work.size(); ++at) {
+    const bool own = profile.streams[profile.work[graph.work[at]].stream].process == process;
+    if (own && graph.times_ns[Graph::end_of(at)] >= graph.times_ns[last]) last = Graph::end_of(at);
+  }
+  return last;
 }
 
 // By position, as recorded, without a collective's wait.
@@ -110,7 +124,8 @@ double floor_ns(const Profile& profile, const Graph& graph, const Adjustments& a
   return most_ns;
 }
 
-void extend_critical_path(const Graph& graph, const Adjustments& adjustments,
+void extend_critical_path(const Profile& profile, const Graph& graph,
+                          const Adjustments& adjustments, Index process,
                           std::vector<PathStep>& path) {
   std::vector<PathStep> doers(graph.activities);
   for (const auto& [thread, pieces] : graph.host) {
@@ -121,7 +136,8 @@ void extend_critical_path(const Graph& graph, const Adjustments& adjustments,
   };
   Nanos now_ns =
       std::max(graph.span.start_ns, path.empty() ? graph.span.start_ns : path.back().end_ns);
-  for (const Edge& edge : critical_edges(graph, adjustments)) {
+  for (const Edge& edge :
+       critical_edges(graph, adjustments, {end_of_work(profile, graph, process), Graph::kFinish})) {
     const Nanos end_ns = graph.span.start_ns + std::llround(graph.times_ns[edge.to]);
     if (end_ns <= now_ns) continue;
     PathStep step = edge.activity == kNone ? PathStep{} : doers[edge.activity];

@@ -40,8 +40,10 @@ double replay_ns(const Profile& profile, const Graph& graph, const Adjustments& 
 // How long its busiest stream or copy engine works. No replay is shorter.
 double floor_ns(const Profile& profile, const Graph& graph, const Adjustments& adjustments);
 
-// Adds the chain that decided when the stretch finished, from where `path` ends.
-void extend_critical_path(const Graph& graph, const Adjustments& adjustments,
+// Adds the chain that decided when the process's work ended, from where `path` ends, and then the
+// rest of the stretch's. That alone could pass by a GPU that nobody waits for.
+void extend_critical_path(const Profile& profile, const Graph& graph,
+                          const Adjustments& adjustments, Index process,
                           std::vector<PathStep>& path);
 
 }  // namespace gpuwhy

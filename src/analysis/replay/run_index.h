@@ -29,6 +29,7 @@ struct RunSources {
   const Communication& communication;
   std::size_t stretch_events;
   Intervals loop;  // Of whole steps, to judge a change by.
+  Index process;   // Whose steps those are.
   const std::vector<Overhead>& overheads;
   Change first_stalls = {};  // Takes out what only a first pass pays.
 };

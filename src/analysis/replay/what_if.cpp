@@ -22,11 +22,12 @@ Estimate in_order(Estimate estimate) {
           std::max({estimate.low, estimate.value, estimate.high})};
 }
 
-// The margin takes no range past `most_ns`, and none of a gain below zero.
+// The margin takes no gain below zero. Only half of it reaches past `most_ns`, which holds for this
+// run: the time that a fix removes differs by about that much from one run to the next.
 Estimate widened(Estimate saving_ns, double margin, double most_ns) {
   const double by_ns = margin * std::abs(saving_ns.value), low_ns = saving_ns.low - by_ns;
   return {saving_ns.value, margin > 0 && saving_ns.value >= 0 ? std::max(low_ns, 0.0) : low_ns,
-          std::max(saving_ns.high, std::min(saving_ns.high + by_ns, most_ns))};
+          std::max(saving_ns.high, std::min(saving_ns.high + by_ns, most_ns + by_ns / 2))};
 }
 
 }  // namespace
@@ -46,7 +47,10 @@ struct WhatIf::Model {
   };
 
   Model(const RunSources& sources, const std::vector<KernelTotal>& totals)
-      : profile(sources.profile), run(sources), kernels(reach_of_kernels(run)) {
+      : profile(sources.profile),
+        process(sources.process),
+        run(sources),
+        kernels(reach_of_kernels(run)) {
     find_unreplayed(totals);
     cost_so_far_ns.assign(profile.work.size(), std::nan(""));
     replayed_ns = static_cast<double>(total_ns(run.recorded));
@@ -229,6 +233,7 @@ struct WhatIf::Model {
   }
 
   const Profile& profile;
+  Index process;
   RunIndex run;
   std::vector<Reach> kernels;
   std::vector<double> unreplayed_ns;   // By kernel.
@@ -337,7 +342,9 @@ std::vector<PathStep> WhatIf::critical_path(const std::vector<Span>& within) con
     if (overlap_ns(within, model_->run.stretches[i]) == 0) continue;
     const auto part = model_->part(i);
     const Graph& graph = part->graph;
-    extend_critical_path(graph, model_->without_first_stalls(graph, Adjustments(graph)), path);
+    extend_critical_path(model_->profile, graph,
+                         model_->without_first_stalls(graph, Adjustments(graph)), model_->process,
+                         path);
   }
   return path;
 }

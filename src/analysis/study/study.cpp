@@ -90,10 +90,10 @@ const WhatIf& Study::what_if() const {
       const Steps& own = steps_by_process()[profile.threads[thread].process];
       for (const Span stall : own.first_stalls) stalls.push_back({stall, thread});
     }
-    return WhatIf(
-        {profile, call_waits_ns(), input_waits(), communication(), stretch_events_, steps().loop(),
-         overheads(), stalls.empty() ? Change{} : scale_host(std::move(stalls), exactly(0))},
-        kernel_totals());
+    return WhatIf({profile, call_waits_ns(), input_waits(), communication(), stretch_events_,
+                   steps().loop(), steps().process, overheads(),
+                   stalls.empty() ? Change{} : scale_host(std::move(stalls), exactly(0))},
+                  kernel_totals());
   });
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <map>
 #include <set>
 #include <span>
 #include <utility>
@@ -284,6 +285,28 @@ class ThreadWaits {
       wait.period_ns = wait.end_ns - waits[i - 1].end_ns;
       if (wait.follows && wait.blocked) wait.produce_ns = wait.period_ns;
     }
+    if (!are_hiccups(waits)) return;
+    for (InputWait& wait : waits) {
+      wait.follows = false;
+      wait.produce_ns = wait.duration_ns();
+    }
+  }
+
+  // A few short waits at no fixed number of batches do not show that the workers never rest.
+  static bool are_hiccups(const std::vector<InputWait>& waits) {
+    constexpr int kEnoughForAPattern = 8;
+    constexpr double kShareOfStarving = 0.25;
+    std::map<int, int> by_batches;
+    double waited_ns = 0, all_ns = 0;
+    int count = 0, most_alike = 0;
+    for (const InputWait& wait : waits) {
+      if (!wait.follows) continue;
+      if (!wait.blocked || ++count == kEnoughForAPattern) return false;
+      most_alike = std::max(most_alike, ++by_batches[wait.batches]);
+      waited_ns += static_cast<double>(wait.duration_ns());
+      all_ns += static_cast<double>(wait.period_ns);
+    }
+    return 2 * most_alike <= count && waited_ns < kShareOfStarving * all_ns;
   }
 
   const Profile& profile_;

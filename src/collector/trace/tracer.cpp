@@ -19,6 +19,7 @@
 #include "collector/memory/watch_memory.h"
 #include "collector/openacc/directives.h"
 #include "collector/probe/prober.h"
+#include "collector/probe/sampling/call_gate.h"
 #include "collector/trace/activities.h"
 #include "collector/trace/buffer_pool.h"
 #include "collector/trace/call_targets.h"
@@ -63,6 +64,8 @@ class Tracer final : public Source {
   ThreadIds thread_ids_;
   Translator translator_{recorder_, thread_ids_};
   IdleWaiter waiter_;
+  std::optional<CallGate> gate_;  // In standby.
+  bool callbacks_linger_ = false;
   Guest guest_{[] { flush_now(0); }};
   std::atomic<std::uint64_t> callbacks_at_last_buffer_ = 0;
   bool enabled_ = !recorder_.in_standby();
@@ -108,6 +111,8 @@ void Tracer::start() {
   if (prober != nullptr) translator_.observe_kernels(prober->observer());
   if (loop_watch != nullptr) translator_.observe_kernels(*loop_watch);
 
+  if (recorder_.in_standby()) gate_.emplace(subscription_, contexts_).doze();
+
   if (enabled_) {
     subscription_.resume();
     enable_call_records(recorder_.settings().all_calls);
@@ -137,16 +142,22 @@ void Tracer::resume() {
   enable_records_late();
 }
 
-// What was launched in the window may still be queued.
+// Before CUDA 13.0 Update 1, CUPTI can deadlock if kernels' records are switched off beside a
+// launch. So that happens behind the gate. Where the GPU does not come to rest, what was launched
+// in the window may still be queued.
 void Tracer::pause() {
   if (!std::exchange(enabled_, false)) return;
-  subscription_.pause();
-  for (const Nanos end_ns = monotonic_ns() + kLongestDrainNs, closed_ns = monotonic_ns();
-       buffers_.oldest_ns().value_or(INT64_MAX) < closed_ns && monotonic_ns() < end_ns;) {
+  const Nanos closed_ns = monotonic_ns();
+  const auto gives_up = [=] { return monotonic_ns() > closed_ns + 2 * CallGate::kPatienceNs; };
+  const bool switched = gate_->when_idle({.called_off = gives_up}, disable_all_records).switched;
+  gate_->doze();
+  callbacks_linger_ = true;
+  while (!switched && buffers_.oldest_ns().value_or(INT64_MAX) < closed_ns &&
+         monotonic_ns() < closed_ns + kLongestDrainNs) {
     std::this_thread::sleep_for(std::chrono::milliseconds(10));
     flush_now(0);
   }
-  disable_all_records();
+  if (!switched) disable_all_records();
   guest_.keep_alone();
   flush_now(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
   translator_.finish();
@@ -245,7 +256,14 @@ void Tracer::on_buffer_completed(CUcontext, std::uint32_t, std::uint8_t* buffer,
 }
 
 void Tracer::collect(Occasion occasion) {
-  if (recorder_.in_standby() && !enabled_) return;
+  if (recorder_.in_standby() && !enabled_) {
+    if (callbacks_linger_ && gate_->doze()) {
+      callbacks_linger_ = false;
+      subscription_.pause();
+      gate_->forget_captures();
+    }
+    return;
+  }
   if (enabled_ && (recorder_.stopped() || recorder_.windows().is_over())) {
     enabled_ = false;
     disable_all_records();

@@ -127,8 +127,10 @@ class Differ {
     if (!other_gpus.empty() && diff_.gate.cause != other_gpus) note(other_gpus);
     diff_.findings = finding_changes(before_, after_, diff_.kernels);
     for (FindingChange& change : diff_.findings) {
-      if (diff_.sums_compare || change.finding.per == Per::kLaunch) continue;
-      change.obtained_ns = change.remaining_ns = std::nullopt;
+      if (change.finding.per == Per::kLaunch) continue;
+      if (!diff_.sums_compare) change.remaining_ns = std::nullopt;
+      if (!diff_.sums_compare || diff_.gate.verdict == Verdict::kInconclusive)
+        change.obtained_ns = std::nullopt;
     }
     return std::move(diff_);
   }

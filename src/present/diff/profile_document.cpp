@@ -90,7 +90,9 @@ void add_summary(const ProfileDiff& diff, const KernelNames& names, DiffDocument
     lines.push_back(judged(steps ? "Mean " + step_word(diff) : "Run after warm-up", *diff.wall));
   if (diff.kernel_time)
     lines.push_back(
-        judged((diff.frames ? "GPU time " : "Kernel time ") + in_basis(diff), *diff.kernel_time));
+        judged((diff.frames ? "GPU time " : "Kernel time ") + in_basis(diff) +
+                   (diff.sums_compare || diff.one_kernel ? "" : ", scaled to equal repeats,"),
+               *diff.kernel_time));
   if (!diff.wall_decides) std::ranges::reverse(lines);
   if (diff.frames) add_frame_lines(*diff.frames, lines);
   const auto& kernels = diff.kernels.each;

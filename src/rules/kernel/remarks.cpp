@@ -200,7 +200,7 @@ bool may_be_needless(const KernelView& kernel) {
   return part && serves_memory(*part) && part != GpuPart::kDram && !kernel.traffic.global.actual;
 }
 
-std::string kernel_verdict(const KernelView& kernel, bool at_limit) {
+std::string kernel_verdict(const KernelView& kernel, bool at_limit, bool waits_for_latency) {
   const SpeedOfLight& light = kernel.light;
   if (!light.bound) return "What bounds it is not known without counters or stall samples.";
   const std::string bound = bound_name(*light.bound);
@@ -217,6 +217,7 @@ std::string kernel_verdict(const KernelView& kernel, bool at_limit) {
   const std::string load =
       fmt::format("{} at {} of its peak", named ? part_name(*light.busiest) : "the busiest part",
                   format_percent(named ? *light.busy(*light.busiest) : *light.peak));
+  if (waits_for_latency) return fmt::format("Held back by latency, with {}.", load);
   if (!at_limit) {
     return fmt::format(
         "{} bound, with {}.{}", capitalised(bound), load,

@@ -15,7 +15,7 @@ struct KernelRemark : Note {
 bool may_be_needless(const KernelView& kernel);
 
 // What holds the kernel back, in a few sentences.
-std::string kernel_verdict(const KernelView& kernel, bool at_limit);
+std::string kernel_verdict(const KernelView& kernel, bool at_limit, bool waits_for_latency);
 
 std::vector<KernelRemark> kernel_remarks(const KernelView& kernel,
                                          const std::vector<KernelFault>& faults);

@@ -88,7 +88,9 @@ KernelReport report_without_savings(KernelView kernel) {
     }
   }
   report.at_limit = view.light.saturated() && report.findings.empty() && !may_be_needless(view);
-  report.verdict = kernel_verdict(view, report.at_limit);
+  report.verdict =
+      kernel_verdict(view, report.at_limit,
+                     !report.findings.empty() && report.findings.front().rule == "memory-latency");
   return report;
 }
 

@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "base/median.h"
 #include "base/units.h"
 #include "catalog/ranges.h"
 #include "rules/program/copies.h"
@@ -32,6 +33,21 @@ class RangesWithRole {
  private:
   std::map<Index, std::vector<const Range*>> by_thread_;
 };
+
+// Copies of whole arrays leave the runtime's code to run from cold caches, as its launches show.
+Change keep_caches_warm(const Profile& profile, const std::set<const Range*>& mappings) {
+  std::vector<Nanos> launches_ns;
+  for (const Call& call : profile.calls) {
+    if (call.kind == CallKind::kLaunch) launches_ns.push_back(call.duration_ns());
+  }
+  const double ratio = fitted::kWarmLaunchNs / std::max(median_of(launches_ns), 1.0);
+  if (ratio >= 1) return {};
+  std::vector<ThreadSpan> cold;
+  cold.reserve(mappings.size());
+  for (const Range* range : mappings)
+    cold.push_back({{range->start_ns, range->end_ns + kMillisecond}, range->thread});
+  return scale_host(std::move(cold), {ratio, ratio / 2, 1});
+}
 
 }  // namespace
 
@@ -84,7 +100,8 @@ void directive_transfers(const Study& study, Conclusions& out) {
           "update self only where the host reads an array, and update device only where it has "
           "written one.",
       .example = profile.work[copies.work[copies.work.size() / 2]],
-      .change = remove_work(copies.work, {0, 0, 0.05}) + scale_calls(allocations, {0.05, 0, 0.5})};
+      .change = remove_work(copies.work, {0, 0, 0.05}) + scale_calls(allocations, {0.05, 0, 0.5}) +
+                keep_caches_warm(profile, needless)};
   if (predict(study, finding)) out.findings.push_back(std::move(finding));
 }
 

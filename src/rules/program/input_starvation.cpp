@@ -141,8 +141,11 @@ std::vector<std::string> evidence(const Starvation& starved, const Workers& work
       lines.emplace_back("No worker is busy computing, so they wait for storage or the network.");
   }
   if (workers.spare_cores) lines.push_back(fmt::format("Idle cores: {}.", *workers.spare_cores));
-  lines.push_back(
-      fmt::format("With input always ready, a batch would take {}.", format_time(fed_ns)));
+  lines.push_back(fmt::format("With input always ready, a batch would take {}{}.",
+                              format_time(fed_ns),
+                              fed_ns < 0.9 * (starved.period_ns - starved.wait_ns)
+                                  ? ": the thread is quicker when it neither waits nor is recorded"
+                                  : ""));
   return lines;
 }
 

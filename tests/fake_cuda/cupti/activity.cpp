@@ -4,6 +4,8 @@
 #include <pthread.h>
 #include <unistd.h>
 
+#include <cstdlib>
+
 #include "fake_cuda/cupti/callbacks.h"
 #include "fake_cuda/cupti/deep.h"
 
@@ -76,6 +78,8 @@ CUptiResult cuptiActivityConfigureUnifiedMemoryCounter(CUpti_ActivityUnifiedMemo
 CUptiResult cuptiActivityDisable(CUpti_ActivityKind kind) {
   if (kind >= CUPTI_ACTIVITY_KIND_COUNT) return CUPTI_ERROR_INVALID_KIND;
   if (kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL) note_tracing_off();
+  if (kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL && std::getenv("FAKE_STRICT_ENDING") != nullptr)
+    switch_sampler();
   kinds[kind] = false;
   return CUPTI_SUCCESS;
 }

@@ -22,6 +22,8 @@ namespace {
 
 std::atomic<CUpti_SubscriberHandle> subscriber = nullptr;
 
+std::atomic<std::uint64_t> call_callbacks = 0;
+
 // Made by the build, from the ids in NVIDIA's headers.
 const auto& driver_names = *new std::map<std::uint32_t, const char*>{
 #include "driver_calls.inc"
@@ -59,6 +61,7 @@ void give_up(const char* cause) {
 void call_back(Call& call, CUpti_ApiCallbackSite site) {
   const auto client = subscriber_to(call.domain, call.id);
   if (client == nullptr) return;
+  ++call_callbacks;
   CUpti_CallbackData data{.callbackSite = site,
                           .functionParams = call.parameters,
                           .functionReturnValue = &call.result,
@@ -80,6 +83,10 @@ void call_back(CUpti_CallbackIdResource id, const CUpti_ResourceData& data) {
 }  // namespace fake
 
 using namespace fake;
+
+extern "C" [[gnu::visibility("default")]] std::uint64_t fake_call_callbacks() {
+  return call_callbacks;
+}
 
 CUptiResult cuptiSubscribe_v2(CUpti_SubscriberHandle* handle, CUpti_CallbackFunc function,
                               void* data, CUpti_SubscriberParams* params) {

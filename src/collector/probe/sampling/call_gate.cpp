@@ -78,9 +78,11 @@ bool CallGate::enter(CallKind kind) {
 }
 
 // A counted call needs the callback at its end.
-void CallGate::doze() {
+bool CallGate::doze() {
   state_ = State::kDozing;
-  if (inside_ == 0) calls_->enable(false);
+  if (inside_ > 0) return false;
+  calls_->enable(false);
+  return true;
 }
 
 void CallGate::wake() {

@@ -59,8 +59,11 @@ class CallGate {
   void let_waiter_return();
 
   // Stops watching calls, which costs each about as much as recording it, until the next attempt.
-  // It takes full effect once it is called with no watched call under way.
-  void doze();
+  // That takes full effect, which it returns, once it is called with no watched call under way.
+  bool doze();
+
+  // Where their ends may go unseen.
+  void forget_captures() { captures_.forget(); }
 
  private:
   enum class State { kDozing, kOpen, kArmed, kClosed };
