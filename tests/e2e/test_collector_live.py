@@ -6,7 +6,9 @@ import random
 import subprocess
 
 import pytest
+from conftest import PYTHON
 from fake_cuda import CUPTI, PROGRAM, Recording, needs_fake_cuda, record, record_until, wait_until
+from live_jobs import FAKE, PROGRAMS
 
 pytestmark = needs_fake_cuda
 
@@ -248,3 +250,29 @@ def test_a_short_run_is_not_disturbed(gpuwhy):
     rec = record(gpuwhy, "repeat 3 { launch k us=1000 }; sync", probe="auto")
     assert rec.rows("SELECT * FROM windows WHERE kind = 'probe'") == []
     assert rec.methods == [("k", "static")]
+
+
+def test_launches_cost_no_callback_once_the_probes_are_over(gpuwhy):
+    program = f"""
+import ctypes, time, cuda
+made = ctypes.CDLL("{CUPTI}").fake_call_callbacks
+def callbacks_for(launches):
+    before = made()
+    for _ in range(launches):
+        cuda.launch(3000)
+    count = made() - before
+    cuda.sync()
+    return count
+print(callbacks_for(10))
+deadline = time.monotonic() + 40
+while (count := callbacks_for(10)) > 0 and time.monotonic() < deadline:
+    pass
+print(count)
+"""
+    env = FAKE | {"PYTHONPATH": str(PROGRAMS)}
+    options = ("-o", "rec", "--stacks", "off", "--cupti", CUPTI)
+    assert gpuwhy("run", *options, "--", PYTHON, "-c", program, env=env).stdout.split() == [
+        "20",
+        "0",
+    ]
+    assert Recording(gpuwhy).rows("SELECT * FROM windows WHERE kind = 'probe'")

@@ -5,6 +5,7 @@ import pytest
 from conftest import DATA
 from diff_inputs import HOSTILE, KERNELS_US, write_trace
 from markdown_it import MarkdownIt
+from simulated_jobs import GEMM, NORM
 from written_traces import Trace
 
 FP32, FP16, CHANNELS_LAST = (
@@ -270,3 +271,22 @@ def test_markdown_keeps_a_sentences_marks_out_of_the_code(gpuwhy, tmp_path):
     (tmp_path / "a").write_text('name,time_us\nk,1\n"f<a, b, c>",1\n')
     (tmp_path / "b").write_text("name,time_us\nk,1\n")
     assert "Only before: `f<a, b, c>`.\n" in gpuwhy("diff", "a", "b", "--markdown").stdout
+
+
+def test_nothing_counts_as_obtained_where_the_times_say_nothing(gpuwhy):
+    for name, kernel, pauses_us in [
+        ("a", "ampere_sgemm_128x64_nn", (0, 0)),
+        ("b", GEMM, (0, 68_000)),
+    ]:
+        trace = Trace()
+        for step in range(4):
+            with trace.range(f"ProfilerStep#{step}"):
+                for _ in range(10):
+                    trace.kernel(kernel, 2000 if name == "a" else 300)
+                trace.kernel(NORM, 50)
+                trace.sync()
+                trace.host += pauses_us[step == 2]
+        trace.write(gpuwhy.folder / f"{name}.json")
+    diff = gpuwhy.json("diff", "a.json", "b.json")
+    went = [finding["obtained_ns"] for finding in diff["findings"] if finding["fate"] == "went"]
+    assert (diff["verdict"], went) == ("inconclusive", [None])

@@ -46,5 +46,7 @@ def test_the_text_gives_the_remedy_and_the_verdict(gpuwhy, fake_machine):
 def test_without_a_gpu_the_demo_explains_its_recording_and_says_so(gpuwhy, fake_machine, tmp_path):
     text = " ".join(gpuwhy("demo", env=fake_machine | {"FAKE_INIT": "100"}).stdout.split())
     assert "bundled recording" in text and "GPU busy" in text
-    assert "pageable" in text and "out[x * height + y] =" in text
+    assert (
+        "pageable" in text and "out[x * height + y] =" in text and "check(cudaMemcpy(image" in text
+    )
     assert not list(tmp_path.iterdir())

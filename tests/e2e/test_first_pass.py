@@ -1,5 +1,7 @@
 """A program's first pass, where it is the only step."""
 
+import json
+
 import pytest
 from found_loops import MS, loops_of, medians_ms
 from simulated_jobs import AUTOGRAD, GEMM, NORM
@@ -113,3 +115,23 @@ def test_a_pause_that_a_first_pass_repeats_is_a_finding(gpuwhy):
     # The GPU works for 2 ms of each pause.
     assert first["rule"] == "host-hotspot" and first["title"].endswith("route")
     assert first["step_saving_ns"] == pytest.approx(8 * 10 * MS, rel=0.1)
+
+
+def test_a_ranks_ledger_has_none_of_another_ranks_stall(gpuwhy):
+    for rank, (before, after) in enumerate([(40, 0), (20, 20)]):
+        trace = Trace()
+        with trace.range("ProfilerStep#0"):
+            for number in range(before + after):
+                if after and number == before:
+                    trace.host = trace.gpu
+                    trace.call("cuModuleLoadData", 80_000)
+                trace.kernel(GEMM, 1000)
+            trace.sync()
+        for event in trace.events:
+            event["pid"] += rank
+            event["args"] |= {"device": rank} if event["tid"] == 7 else {}
+        job = {"rank": rank, "world_size": 2, "backend": "nccl"}
+        content = {"schemaVersion": 1, "distributedInfo": job, "traceEvents": trace.events}
+        (gpuwhy.folder / f"rank{rank}.json").write_text(json.dumps(content))
+    first = gpuwhy.json("explain", "rank0.json", "rank1.json")["ledger"]["entries"][0]
+    assert (first["kind"], first["time_ns"]) == ("gemm", pytest.approx(40 * MS, rel=0.02))

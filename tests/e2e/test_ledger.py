@@ -1,6 +1,9 @@
-"""The ledger on other people's profiles. The figures were summed with Python's standard library."""
+"""The ledger. The figures of other people's profiles were summed with Python's standard library."""
 
 import pytest
+from conftest import ROOT
+from simulated_jobs import GEMM, NORM
+from written_traces import Trace
 
 
 @pytest.fixture
@@ -49,3 +52,58 @@ def test_entries_sum_to_the_step_and_no_floor_is_above_its_time(gpuwhy, shared_p
 def test_an_amd_trace_is_not_told_to_probe(gpuwhy, shared_profiles):
     found = gpuwhy("explain", shared_profiles.parent / "faults/real/sglang_prefill_mi300.json.gz")
     assert "--probe" not in found.stdout
+
+
+def entries_of(gpuwhy, trace):
+    found = gpuwhy.json("explain", trace.write(gpuwhy.folder / "trace.json"))
+    return found, {entry["kind"]: entry for entry in found["ledger"]["entries"]}
+
+
+def test_a_busy_gpu_that_nobody_waits_for_has_the_step(gpuwhy):
+    """The host stays a little ahead, and is still busy when the GPU has ended."""
+    trace = Trace()
+    for _ in range(20):
+        for kernel in (GEMM, NORM):
+            trace.kernel(kernel, 2000)
+            trace.call("cudaMalloc", 1900)
+    trace.call("cudaMalloc", 50_000)
+    found, _ = entries_of(gpuwhy, trace)
+    assert [entry["time_ns"] for entry in found["ledger"]["entries"][:2]] == pytest.approx(
+        [2e6] * 2, rel=0.05
+    )
+
+
+def test_what_a_free_takes_after_its_wait_is_its_own(gpuwhy):
+    trace = Trace()
+    for _ in range(20):
+        trace.kernel(GEMM, 1000)
+        trace.kernel(NORM, 100)
+        trace.call("cudaFreeHost", trace.gpu - trace.host + 700)
+    _, entries = entries_of(gpuwhy, trace)
+    assert entries["other-calls"]["name"] == "cudaFreeHost"
+    assert entries["other-calls"]["time_ns"] == pytest.approx(700e3, rel=0.05)
+
+
+@pytest.mark.parametrize(
+    ("stalls", "starves"), [((2, 6, 17, 18), False), ((3, 7, 11, 15, 19), True)]
+)
+def test_few_short_waits_show_busy_workers_only_by_their_rhythm(gpuwhy, stalls, starves):
+    trace = Trace()
+    for step in range(20):
+        with trace.range("enumerate(DataLoader)#_MultiProcessingDataLoaderIter.__next__"):
+            trace.host += 900 if step in stalls else 40
+        for kernel in (GEMM, *[NORM] * 30):
+            trace.host += 40
+            trace.kernel(kernel, 3)
+    found, entries = entries_of(gpuwhy, trace)
+    assert ("input-starvation" in [finding["rule"] for finding in found["findings"]]) == starves
+    assert starves or entries["input"]["time_ns"] <= 900e3 * len(stalls) / 18
+
+
+def test_a_launch_has_its_own_line_and_not_its_kernels(gpuwhy):
+    source = (ROOT / "examples/demo.cu").read_text().splitlines()
+    entries = gpuwhy.json("explain", ROOT / "examples/demo-recording")["ledger"]["entries"]
+    lines = [
+        source[each["location"]["line"] - 1] for each in entries if each["name"] == "transpose"
+    ]
+    assert [line.strip()[:12] for line in lines] == ["transpose<<<"]

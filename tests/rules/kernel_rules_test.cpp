@@ -69,6 +69,7 @@ TEST(KernelRules, OnlyNarrowLoadsAreBlamedWhereDramIsTwoThirdsBusy) {
     kernel.busy({{"gpu__dram_throughput", 67}});
     kernel.metrics()["smsp__sass_average_data_bytes_per_sector_mem_global_op_ld.ratio"] = 32;
     kernel.metrics()["l1tex__t_requests_pipe_lsu_mem_global_op_ld.sum"] = 32e6 / bytes_a_thread;
+    EXPECT_EQ(report_of(kernel).verdict.starts_with("Held back by latency"), bytes_a_thread == 4);
     return rules_of(kernel);
   };
   EXPECT_THAT(rules_with(4), ElementsAre("memory-latency"));

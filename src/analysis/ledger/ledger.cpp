@@ -113,6 +113,8 @@ class Bookkeeper {
     const bool held = paced_ && step.link != kWait && step.duration_ns() > kMillisecond;
     if (held || (step.call != kNone && meets_display(profile_.calls[step.call].variant)))
       return add_plain(EntryKind::kDisplay, part);
+    if (step.link != kPeer && step.work != kNone && step.duration_ns() > kMillisecond)
+      part.end_ns -= add_queued_work(profile_.work[step.work].stream, part);
     add_plain(step.link == kPeer    ? EntryKind::kWaitingForRanks
               : step.link <= kInput ? EntryKind::kHostCode
                                     : EntryKind::kHandOvers,
@@ -230,6 +232,21 @@ class Bookkeeper {
       to.floor_ns += *share * static_cast<double>(ns);
       to.with_floor_ns += static_cast<double>(ns);
     }
+  }
+
+  // The path knows nothing of work that was launched under a probe. Returns its time.
+  Nanos add_queued_work(Index stream, Span part) {
+    const auto& all = profile_.work;
+    Nanos from_ns = part.start_ns, total_ns = 0;
+    for (auto work = std::ranges::lower_bound(all, part.start_ns, {}, &GpuWork::start_ns);
+         work != all.end() && work->start_ns < part.end_ns; ++work) {
+      const Nanos ns = work->stream == stream ? overlap_ns(*work, Span{from_ns, part.end_ns}) : 0;
+      if (ns == 0) continue;
+      add_work(work - all.begin(), ns);
+      total_ns += ns;
+      from_ns = std::min(work->end_ns, part.end_ns);
+    }
+    return total_ns;
   }
 
   const std::string& kernel_name(Index kernel) {
