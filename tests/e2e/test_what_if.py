@@ -1,5 +1,6 @@
 import pytest
 from conftest import DATA
+from written_traces import Trace
 
 RESNET = DATA / "resnet18_fp32.json.gz"
 MNIST = DATA / "mnist_8_workers.json.gz"
@@ -57,3 +58,14 @@ def test_a_slower_kernel_costs(gpuwhy):
 def test_a_bad_question_gets_one_line(gpuwhy, path, question, cause):
     done = gpuwhy("explain", path, "--what-if", question, code=2)
     assert cause in done.stderr and done.stderr.count("\n") == 1 and not done.stdout
+
+
+def test_no_range_reaches_the_whole_step(gpuwhy):
+    trace = Trace()
+    for _ in range(20):
+        trace.call("cudaMalloc", 20_000)
+        trace.kernel("tiny", 2)
+        trace.call("cudaFree", 20_000)
+    found = gpuwhy.json("explain", trace.write(gpuwhy.folder / "trace.json"))
+    assert found["findings"][0]["rule"] == "allocation-in-loop"
+    assert found["findings"][0]["saving_high_ns"] < found["baseline_ns"]
