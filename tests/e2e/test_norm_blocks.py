@@ -64,6 +64,7 @@ def test_results_gradients_and_state_are_pytorchs(change):
 
 def test_no_relu_or_sum_is_left_to_pytorch(launches):
     _, ours = pair()
+    torch.jit.script(ours)  # It can write into the model.
     with torch.profiler.profile() as profile:
         ours(images())
     assert not {"aten::relu_", "aten::relu", "aten::add"} & {e.name for e in profile.events()}

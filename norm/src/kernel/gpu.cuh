@@ -140,7 +140,11 @@ NORM_DEVICE void grid_wait(unsigned token) {
 template <bool kPublish>
 NORM_DEVICE void cluster_arrive() {
 #if __CUDA_ARCH__ >= 900
+#if __CUDACC_VER_MAJOR__ * 100 + __CUDACC_VER_MINOR__ >= 1208
   if (kPublish) asm volatile("fence.release.sync_restrict::shared::cta.cluster;" ::: "memory");
+#else
+  if (kPublish) asm volatile("fence.acq_rel.cluster;" ::: "memory");
+#endif
   asm volatile("barrier.cluster.arrive.relaxed;" ::: "memory");
 #endif
 }

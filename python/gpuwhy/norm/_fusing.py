@@ -17,7 +17,7 @@ def can_fuse(block: nn.Module, x: Tensor, kinds: dict[str, type]) -> bool:
     return all(_is_untouched(block._modules.get(name), kind) for name, kind in kinds.items())
 
 
-def _is_untouched(layer: Any, kind: type) -> bool:
+def _is_untouched(layer: Any, kind: Any) -> bool:
     """Offloading, for one, gives a layer a `forward` of its own."""
     return type(layer) is kind and not (
         "forward" in layer.__dict__

@@ -44,8 +44,9 @@ class PlainBatchNorm2d(nn.BatchNorm2d):
         learnt, held = self._parameters, self._buffers
         if not torch.compiler.is_compiling() and learnt.keys() >= _LEARNT and held.keys() >= _HELD:
             statistics = (held["running_mean"], held["running_var"], held["num_batches_tracked"])
-            return learnt["weight"], learnt["bias"], *statistics
-        return self.weight, self.bias, self.running_mean, self.running_var, self.num_batches_tracked
+            return learnt["weight"], learnt["bias"], statistics
+        statistics = (self.running_mean, self.running_var, self.num_batches_tracked)
+        return self.weight, self.bias, statistics
 
     def forward(self, input: Tensor, residual: Tensor | None = None, relu: bool = False) -> Tensor:
         self._check_input_dim(input)
@@ -53,7 +54,7 @@ class PlainBatchNorm2d(nn.BatchNorm2d):
             weight, bias = self.weight, self.bias
             held = (self.running_mean, self.running_var, self.num_batches_tracked)
         else:
-            weight, bias, *held = self._tensors()
+            weight, bias, held = self._tensors()
         counter: Tensor | None = None
         running_mean: Tensor | None = None
         running_var: Tensor | None = None

@@ -1,11 +1,12 @@
 """torchvision's residual blocks, with each ReLU and the sum fused into the norm before them.
 
-Tools that split or shard a model look for the classes' names.
+Tools that split or shard a model look for the classes' names. TorchScript compiles only the
+last branches, and cannot call a base class.
 """
 
-import copy
 from typing import Any
 
+import torch
 from torch import Tensor, nn
 from torchvision.models import resnet
 
@@ -21,30 +22,31 @@ def _finish(block: Any, norm: nn.Module, y: Tensor, x: Tensor) -> Any:
     return norm(y, shortcut if shortcut.dtype is y.dtype else shortcut.to(y.dtype), relu=True)
 
 
-def _as(kind: type, block: nn.Module) -> nn.Module:
-    plain = copy.copy(block)
-    plain.__class__ = kind
-    return plain
-
-
 class BasicBlock(resnet.BasicBlock):
-    def forward(self, x: Tensor) -> Any:
-        if not can_fuse(self, x, _OF_TWO):
-            return super().forward(x)
-        y = self.bn1(self.conv1(x), relu=True)
-        return _finish(self, self.bn2, self.conv2(y), x)
-
-    def __prepare_scriptable__(self) -> nn.Module:
-        return _as(resnet.BasicBlock, self)
+    def forward(self, x: Tensor) -> Tensor:
+        if not torch.jit.is_scripting():
+            if not can_fuse(self, x, _OF_TWO):
+                return resnet.BasicBlock.forward(self, x)
+            y = self.bn1(self.conv1(x), relu=True)
+            return _finish(self, self.bn2, self.conv2(y), x)
+        else:
+            y = self.relu(self.bn1(self.conv1(x)))
+            y = self.bn2(self.conv2(y))
+            y += x if self.downsample is None else self.downsample(x)
+            return self.relu(y)
 
 
 class Bottleneck(resnet.Bottleneck):
-    def forward(self, x: Tensor) -> Any:
-        if not can_fuse(self, x, _OF_THREE):
-            return super().forward(x)
-        y = self.bn1(self.conv1(x), relu=True)
-        y = self.bn2(self.conv2(y), relu=True)
-        return _finish(self, self.bn3, self.conv3(y), x)
-
-    def __prepare_scriptable__(self) -> nn.Module:
-        return _as(resnet.Bottleneck, self)
+    def forward(self, x: Tensor) -> Tensor:
+        if not torch.jit.is_scripting():
+            if not can_fuse(self, x, _OF_THREE):
+                return resnet.Bottleneck.forward(self, x)
+            y = self.bn1(self.conv1(x), relu=True)
+            y = self.bn2(self.conv2(y), relu=True)
+            return _finish(self, self.bn3, self.conv3(y), x)
+        else:
+            y = self.relu(self.bn1(self.conv1(x)))
+            y = self.relu(self.bn2(self.conv2(y)))
+            y = self.bn3(self.conv3(y))
+            y += x if self.downsample is None else self.downsample(x)
+            return self.relu(y)
