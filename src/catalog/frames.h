@@ -12,10 +12,10 @@ namespace gpuwhy {
 // A frame of this file stands for Python's garbage collector.
 constexpr std::string_view kCollectorFile = "<gc>";
 
-// Of one frame alone, whatever its callers.
 // nvcc gives each kernel a host function of its name and line, which only calls a stub.
 bool stands_in_for_kernel(std::string_view function, std::string_view callee);
 
+// Of one frame alone, whatever its callers.
 FrameFacts frame_facts_by_name(std::string_view file, std::string_view library, bool python);
 
 // Whether a file of source is part of a toolkit or of an installed package.

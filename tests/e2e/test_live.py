@@ -44,8 +44,8 @@ def test_standby_loads_no_cupti_and_each_window_opens_alone(gpuwhy):
         assert ranges == {"epoch", "step"}
 
 
-def test_records_are_switched_off_with_the_gpu_at_rest(gpuwhy):
-    strict = {"FAKE_STRICT_SWITCHES": "1", "FAKE_STRICT_ENDING": "1"}
+def test_records_are_switched_off_beside_no_launch(gpuwhy):
+    strict = {"FAKE_STRICT_ENDING": "1"}
     script = "threads 3 { stream s; until-file stop { launch k us=2000; stream-sync } }"
     with standby(gpuwhy, "--", PROGRAM, script, env=strict) as launcher:
         listed(gpuwhy, launcher)
@@ -61,6 +61,25 @@ def test_a_window_ends_beside_a_kernel_that_waits_for_the_program(gpuwhy):
         listed(gpuwhy, launcher)
         for window in "ab":
             assert "Steady step" in capture(gpuwhy, launcher.pid, window).stdout
+
+
+def test_a_capture_of_a_graph_outlasts_a_window(gpuwhy):
+    script = (
+        "stream s; capture g { launch k; until-file stop { sleep 20 } }; graph g; sync; print done"
+    )
+    with standby(gpuwhy, "--", PROGRAM, script) as launcher:
+        listed(gpuwhy, launcher)
+        capture(gpuwhy, launcher.pid, "window")
+    assert launcher.out == "done\n"
+
+
+def test_a_window_waits_for_its_work_in_a_context_from_before(gpuwhy):
+    script = "mps-context 8; until-file stop { repeat 20 { launch k us=30000 }; sleep 620 }"
+    with standby(gpuwhy, "--", PROGRAM, script) as launcher:
+        listed(gpuwhy, launcher)
+        capture(gpuwhy, launcher.pid, "window", seconds=0.7)
+    assert gpuwhy.json("explain", "window")["lost_events"] == 0
+    assert kernels_in(gpuwhy, "window")["k"] >= 20
 
 
 def test_the_variables_put_every_rank_in_standby(gpuwhy):

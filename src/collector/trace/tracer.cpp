@@ -64,7 +64,9 @@ class Tracer final : public Source {
   ThreadIds thread_ids_;
   Translator translator_{recorder_, thread_ids_};
   IdleWaiter waiter_;
-  std::optional<CallGate> gate_;  // In standby.
+  // In standby. It waits for no context, which would spoil a capture that began before the window.
+  std::optional<CallGate> gate_;
+  Contexts no_contexts_;
   bool callbacks_linger_ = false;
   Guest guest_{[] { flush_now(0); }};
   std::atomic<std::uint64_t> callbacks_at_last_buffer_ = 0;
@@ -111,7 +113,7 @@ void Tracer::start() {
   if (prober != nullptr) translator_.observe_kernels(prober->observer());
   if (loop_watch != nullptr) translator_.observe_kernels(*loop_watch);
 
-  if (recorder_.in_standby()) gate_.emplace(subscription_, contexts_).doze();
+  if (recorder_.in_standby()) gate_.emplace(subscription_, no_contexts_).doze();
 
   if (enabled_) {
     subscription_.resume();
@@ -142,22 +144,23 @@ void Tracer::resume() {
   enable_records_late();
 }
 
-// Before CUDA 13.0 Update 1, CUPTI can deadlock if kernels' records are switched off beside a
-// launch. So that happens behind the gate. Where the GPU does not come to rest, what was launched
-// in the window may still be queued.
+// What was launched in the window may still be queued.
 void Tracer::pause() {
   if (!std::exchange(enabled_, false)) return;
-  const Nanos closed_ns = monotonic_ns();
-  const auto gives_up = [=] { return monotonic_ns() > closed_ns + 2 * CallGate::kPatienceNs; };
-  const bool switched = gate_->when_idle({.called_off = gives_up}, disable_all_records).switched;
-  gate_->doze();
-  callbacks_linger_ = true;
-  while (!switched && buffers_.oldest_ns().value_or(INT64_MAX) < closed_ns &&
-         monotonic_ns() < closed_ns + kLongestDrainNs) {
+  for (const Nanos end_ns = monotonic_ns() + kLongestDrainNs, closed_ns = monotonic_ns();
+       buffers_.oldest_ns().value_or(INT64_MAX) < closed_ns && monotonic_ns() < end_ns;) {
     std::this_thread::sleep_for(std::chrono::milliseconds(10));
     flush_now(0);
   }
-  if (!switched) disable_all_records();
+  // Before CUDA 13.0 Update 1, CUPTI can deadlock as kernels' records are switched off. So no call
+  // is under way meanwhile, if that can be had.
+  const auto gives_up = [until_ns = monotonic_ns() + CallGate::kPatienceNs] {
+    return monotonic_ns() > until_ns;
+  };
+  if (!gate_->when_idle({.called_off = gives_up}, disable_all_records).switched)
+    disable_all_records();
+  gate_->doze();
+  callbacks_linger_ = true;
   guest_.keep_alone();
   flush_now(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
   translator_.finish();

@@ -17,6 +17,7 @@ Switches kinds, runtime_calls, driver_calls;
 
 std::atomic<CUpti_TimestampCallbackFunc> client_clock = nullptr;
 std::atomic<bool> system_thread_ids = false;
+std::atomic<int> kernels_seen = 0;
 
 // CUPTI 13.0 accepts a call that is enabled after cuInit, and records nothing for it.
 CUptiResult choose(Switches& calls, CUpti_CallbackId id, bool enable) {
@@ -35,7 +36,10 @@ Nanos clock_offset_ns() {
 
 }  // namespace
 
-bool is_enabled(CUpti_ActivityKind kind) { return kinds[kind]; }
+bool is_enabled(CUpti_ActivityKind kind) {
+  if (kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL) ++kernels_seen;
+  return kinds[kind];
+}
 
 bool is_recorded(const Call& call) {
   if (call.nested) return false;
@@ -78,8 +82,12 @@ CUptiResult cuptiActivityConfigureUnifiedMemoryCounter(CUpti_ActivityUnifiedMemo
 CUptiResult cuptiActivityDisable(CUpti_ActivityKind kind) {
   if (kind >= CUPTI_ACTIVITY_KIND_COUNT) return CUPTI_ERROR_INVALID_KIND;
   if (kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL) note_tracing_off();
-  if (kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL && std::getenv("FAKE_STRICT_ENDING") != nullptr)
-    switch_sampler();
+  if (kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL &&
+      std::getenv("FAKE_STRICT_ENDING") != nullptr) {
+    const int before = kernels_seen;
+    usleep(20'000);
+    if (kernels_seen != before) misuse("kernel tracing is switched off beside a launch");
+  }
   kinds[kind] = false;
   return CUPTI_SUCCESS;
 }
