@@ -8,7 +8,6 @@
 #include "analysis/replay/reach.h"
 #include "analysis/replay/replay.h"
 #include "base/parallel.h"
-#include "model/calibration.h"
 
 namespace gpuwhy {
 namespace {
@@ -23,12 +22,9 @@ Estimate in_order(Estimate estimate) {
           std::max({estimate.low, estimate.value, estimate.high})};
 }
 
-// The margin takes no gain below zero. The time that a fix removes differs from run to run, by
-// about half of the margin, and the work that remains does not. So the share saved can pass this
-// run's most.
-Estimate widened(Estimate saving_ns, double margin, double most_ns, double all_ns) {
+// The margin takes no range past `most_ns`, and none of a gain below zero.
+Estimate widened(Estimate saving_ns, double margin, double most_ns) {
   const double by_ns = margin * std::abs(saving_ns.value), low_ns = saving_ns.low - by_ns;
-  most_ns += std::min(by_ns, fitted::kModelError * std::max(all_ns - most_ns, 0.0)) / 2;
   return {saving_ns.value, margin > 0 && saving_ns.value >= 0 ? std::max(low_ns, 0.0) : low_ns,
           std::max(saving_ns.high, std::min(saving_ns.high + by_ns, most_ns))};
 }
@@ -268,7 +264,7 @@ std::optional<Estimate> WhatIf::share_of_loop(const Change& change) const {
   // A sample tells nothing of a change that is rare.
   const bool whole = model_->run.loop_stretches.size() <= kLoopParts;
   if (all_ns <= 0 || (!whole && least < kInEveryPart * saving.value / all_ns)) return std::nullopt;
-  saving = widened(in_order(saving), change.margin, most_ns, all_ns);
+  saving = widened(in_order(saving), change.margin, most_ns);
   return Estimate{saving.value / all_ns, saving.low / all_ns, saving.high / all_ns};
 }
 
@@ -305,7 +301,7 @@ std::vector<Estimate> WhatIf::savings_in_order_ns(const std::vector<const Change
       saving.*variant = std::min(saving.*variant, baseline_ns());
     }
     most_ns = std::min(most_ns + model_->probed_ns, baseline_ns());
-    savings.push_back(widened(in_order(saving), change->margin, most_ns, baseline_ns()));
+    savings.push_back(widened(in_order(saving), change->margin, most_ns));
   }
   return savings;
 }
