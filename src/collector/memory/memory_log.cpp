@@ -214,15 +214,13 @@ void MemoryLog::collect(Occasion) {
   std::erase_if(opened, [&](const auto& each) { return each.open_ns <= last_opening_ns_; });
   if (!opened.empty()) last_opening_ns_ = opened.back().open_ns;
   std::unique_lock lock(mutex_);
-  auto blocks = std::exchange(blocks_, {});
-  tensors_.swap(spare_);
+  auto blocks = std::exchange(blocks_, {}), tensors = std::exchange(tensors_, {});
   auto failures = std::exchange(failures_, {});
   const std::size_t lost = std::exchange(lost_, 0);
+  tensors_.reserve(tensors.size());
   if (names_) names_->start_round();
   ++round_;
   lock.unlock();
-  std::vector<MemoryEvent> tensors = spare_;
-  spare_.clear();
 
   writer_.start_round();
   earlier_blocks_.pass(blocks, opened);

@@ -70,8 +70,6 @@ class MemoryLog final : public Source {
   std::size_t stored_frames_ = 0, lost_ = 0;
 
   // The writer thread's.
-  std::vector<MemoryEvent>
-      spare_;  // Takes turns with `tensors_`: new pages would cost the program.
   StackWriter writer_;
   EarlierBlocks earlier_blocks_, earlier_tensors_;
   std::size_t written_tensors_ = 0;
